@@ -1,0 +1,1 @@
+"""The networks, and scoring on their exported arrays."""

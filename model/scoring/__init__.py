@@ -1,0 +1,1 @@
+"""Bundles, ranking and explaining, on numpy arrays."""

@@ -1,0 +1,1 @@
+"""From files to a bundle: read, split, fit, validate, write."""
