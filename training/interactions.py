@@ -32,4 +32,7 @@ class Interactions:
     signals: NDArray[np.int8]  # A `Signal`, never NEUTRAL.
     counts: NDArray[np.int32]  # On how many occasions the pair occurred; at least 1.
     times: NDArray[np.float64]  # The pair's last time in Unix seconds; NaN where unknown.
+    # Grows with the place of the pair's last row in the input. It is the one field that depends on
+    # row order: without times, validation holds out a history's last rows.
+    positions: NDArray[np.int32]
     facts: dict[str, ItemFacts] = field(default_factory=dict)
