@@ -1,0 +1,57 @@
+"""A column of text, held so that work on it is done once for each distinct value."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Column:
+    """Row `r` holds `values[codes[r]]`. Values are sorted and distinct; code 0 is the empty one."""
+
+    codes: NDArray[np.int32]
+    values: list[str]
+
+    @staticmethod
+    def of(codes: NDArray[np.integer], values: Sequence[str]) -> "Column":
+        """From values in any order, which may repeat."""
+        distinct = sorted({"", *values})
+        return Column(_positions(values, distinct)[codes], distinct)
+
+    @staticmethod
+    def empty(length: int) -> "Column":
+        return Column(np.broadcast_to(np.int32(0), length), [""])
+
+    @staticmethod
+    def join(parts: Sequence["Column"]) -> "Column":
+        if len(parts) == 1:
+            return parts[0]
+        distinct = sorted({value for part in parts for value in part.values})
+        codes = [_positions(part.values, distinct)[part.codes] for part in parts]
+        return Column(np.concatenate(codes), distinct)
+
+    def __getitem__(self, row: int) -> str:
+        return self.values[int(self.codes[row])]
+
+    def map(self, function: Callable[[str], Any], dtype: DTypeLike) -> NDArray[Any]:
+        """The function's result for each row, which is not to be written to."""
+        results = np.array([function(value) for value in self.values], dtype)
+        if (results == results[0]).all() or len(results) == 1:
+            return np.broadcast_to(results[0], len(self.codes))
+        return results[self.codes]
+
+    def where(self, test: Callable[[str], object]) -> Mask:
+        return self.map(lambda value: bool(test(value)), np.bool_)
+
+    def rewrite(self, function: Callable[[str], str]) -> "Column":
+        return Column.of(self.codes, [function(value) for value in self.values])
+
+
+def _positions(values: Sequence[str], distinct: list[str]) -> NDArray[np.int32]:
+    position = {value: index for index, value in enumerate(distinct)}
+    return np.array([position[value] for value in values], np.int32)

@@ -1,0 +1,202 @@
+"""From files of interactions to merged user-item pairs."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from model.errors import UserError
+from model.signals import Signal, vocabulary
+from training.interactions import Interactions, ItemFacts
+from training.reading.columns import Column, Mask
+from training.reading.layout import interaction_columns, interaction_layout
+from training.reading.pairs import merge_pairs
+from training.reading.paths import expand
+from training.reading.ratings import RatingRule, default_rule
+from training.reading.report import ReadReport, printable
+from training.reading.roles import (
+    Layout,
+    ask_for,
+    check_roles,
+    choose_layouts,
+    find_column,
+    header_score,
+)
+from training.reading.rows import CATEGORY_SEPARATOR, Rows, read_rows
+from training.reading.tables import open_tables
+from training.reading.workspace import open_workspace
+
+MAX_ROWS = 2**31 - 1
+_COMMON_REPEATS = 0.1
+_BUILT_IN_TYPES = vocabulary({})
+
+
+def read_interactions(
+    paths: Sequence[str | Path],
+    *,
+    columns: Mapping[str, str] = {},
+    min_rating: float | None = None,
+    event_types: Mapping[str, Signal] = _BUILT_IN_TYPES,
+    erased: Mapping[str, float] = {},
+) -> tuple[Interactions, ReadReport]:
+    """Read files and globs, whose layouts may differ.
+
+    `columns` maps a role to a header or a position from 1. `erased` maps a user to the Unix time
+    up to which their rows, and those without a time, are left out.
+    """
+    check_roles(columns)
+    if min_rating is not None and math.isnan(min_rating):
+        raise UserError("--min-rating must be a number.")
+    columns, report = interaction_columns(columns), ReadReport()
+    layout_of = partial(interaction_layout, columns=columns, event_types=event_types)
+    with open_workspace() as workspace:
+        layouts = []
+        for path in expand(paths):
+            tables = open_tables(path, workspace, header_score(columns))
+            layouts += choose_layouts(tables, layout_of, report)
+        _check_options(layouts, columns, min_rating, report)
+        rows = Rows.join([read_rows(layout, event_types, report) for layout in layouts])
+    if report.rows_read > MAX_ROWS:
+        raise UserError(f"There are more rows than the limit of {MAX_ROWS:,}. Use the latest ones.")
+
+    rows = _erase(rows, erased, report)
+    source = layouts[0].table.label if len(layouts) == 1 else "The files"
+    if not rows.live.any():
+        why = f"every row was dropped ({report.reasons()})" if report.rows_read else "only a header"
+        raise UserError(
+            " ".join([f"{source}: no rows to use: {why}.", *map(printable, report.notes)])
+        )
+    interactions = _merge(_judge_ratings(rows, min_rating, report))
+    report.rows_kept = len(interactions.items)
+    report.rows_merged = int(np.count_nonzero(rows.live)) - report.rows_kept
+    if not interactions.signals.any():
+        raise UserError(
+            f"{source}: no row shows interest, as every pair is a low rating, a dislike or a "
+            "return. Where there are ratings, --min-rating sets the lowest one that counts."
+        )
+    report.notes += _remarks(interactions)
+    return interactions, report
+
+
+def _check_options(
+    layouts: list[Layout], columns: Mapping[str, str], min_rating: float | None, report: ReadReport
+) -> None:
+    """An option need only suit one of the files."""
+    table = layouts[0].table
+    for role, name in columns.items():
+        if name and all(find_column(layout.table, name) is None for layout in layouts):
+            if role not in ("title", "categories"):
+                raise ask_for(table, role, f"there is no column {name!r}")
+            report.notes.append(f"No column {name!r} here, so {role}={name} is left to --items")
+    if min_rating is not None and not any("rating" in layout.positions for layout in layouts):
+        raise ask_for(table, "rating", "--min-rating needs a column of ratings")
+
+
+def _erase(rows: Rows, erased: Mapping[str, float], report: ReadReport) -> Rows:
+    if not erased:
+        return rows
+    until = rows.users.map(lambda user: erased.get(user, np.nan), np.float64)
+    gone = ~np.isnan(until) & ~(rows.times > until)
+    # What the person did in the same session before signing in is theirs too.
+    visits = np.setdiff1d(rows.visits.codes[gone], [0])
+    gone |= (rows.users.codes == 0) & np.isin(rows.visits.codes, visits)
+    report.drop("erased user", int(np.count_nonzero(gone & rows.live)))
+    return replace(rows, live=rows.live & ~gone)
+
+
+def _judge_ratings(rows: Rows, min_rating: float | None, report: ReadReport) -> Rows:
+    """One rule for all files, since a small part may not show the whole scale."""
+    given = rows.live & ~np.isnan(rows.ratings)
+    if not given.any():
+        return rows
+    rule = default_rule(rows.ratings[given]) if min_rating is None else RatingRule(min_rating)
+    report.notes.append(rule.describe())
+    for value in rule.unrated:
+        given &= rows.ratings != value
+    signals = rows.signals.copy()
+    if rule.lowest_interest > -np.inf:
+        weaker = (signals > Signal.REJECTION) & (signals < Signal.RATING)
+        signals[given & rows.rated & weaker] = Signal.RATING
+    signals[given & (rows.ratings < np.float32(rule.lowest_interest))] = Signal.REJECTION
+    return replace(rows, signals=signals, ratings=np.where(given, rows.ratings, np.nan))
+
+
+def _merge(rows: Rows) -> Interactions:
+    anonymous = rows.users.codes == 0
+    user_ids, user_index = _in_use(rows.users, rows.live & ~anonymous)
+    visit_ids, visit_index = _in_use(rows.visits, rows.live & anonymous)
+    item_ids, item_index = _in_use(rows.items, rows.live)
+
+    item_bits = len(item_ids).bit_length()
+    keys = (user_index.astype(np.int64) << item_bits)[rows.users.codes]
+    guests = visit_index[rows.visits.codes[anonymous]].astype(np.int64) + len(user_ids)
+    keys[anonymous] = guests << item_bits
+    keys |= item_index[rows.items.codes]
+    pairs = merge_pairs(keys, rows)
+    del keys
+
+    items = pairs.keys.astype(np.int32)
+    items &= (1 << item_bits) - 1
+    titles, categories = _commonest(rows, rows.titles), _commonest(rows, rows.categories)
+    return Interactions(
+        user_ids=user_ids,
+        item_ids=item_ids,
+        history_count=len(user_ids) + len(visit_ids),
+        histories=np.right_shift(pairs.keys, item_bits, out=pairs.keys).astype(np.int32),
+        items=items,
+        signals=pairs.signals,
+        counts=pairs.counts,
+        times=pairs.times,
+        positions=pairs.positions,
+        facts={
+            item: ItemFacts(
+                titles.get(item),
+                tuple(categories[item].split(CATEGORY_SEPARATOR)) if item in categories else None,
+            )
+            for item in sorted(titles.keys() | categories.keys())
+        },
+    )
+
+
+def _in_use(column: Column, rows: Mask) -> tuple[list[str], NDArray[np.int32]]:
+    """The values that these rows hold, and each code's position among them."""
+    used = np.zeros(len(column.values), np.bool_)
+    used[column.codes if rows.all() else column.codes[rows]] = True
+    ids = [column.values[code] for code in np.flatnonzero(used).tolist()]
+    return ids, np.cumsum(used, dtype=np.int32) - 1
+
+
+def _commonest(rows: Rows, column: Column) -> dict[str, str]:
+    """Each item's most frequent value; of equals, the first in the alphabet."""
+    if len(column.values) == 1:
+        return {}
+    filled, size = rows.live & (column.codes > 0), len(column.values)
+    keys = rows.items.codes[filled].astype(np.int64) * size + column.codes[filled]
+    keys, counts = np.unique(keys, return_counts=True)
+    rarest_first = keys[np.lexsort((-keys, counts))].tolist()
+    return {rows.items.values[key // size]: column.values[key % size] for key in rarest_first}
+
+
+def _remarks(interactions: Interactions) -> list[str]:
+    remarks = []
+    pairs, users = len(interactions.items), len(interactions.user_ids)
+    if rejected := pairs - int(np.count_nonzero(interactions.signals)):
+        remarks.append(
+            f"Low ratings, dislikes and full returns: {rejected:,} of {pairs:,} pairs. "
+            "They count as seen, not as interest"
+        )
+    if anonymous := interactions.history_count - users:
+        remarks.append(
+            f"Orders or sessions with no user: {anonymous:,}. They train the model, not as users"
+            + ("" if users else ". If a column holds the user, name it with --column user=NAME")
+        )
+    if (share := np.count_nonzero(interactions.counts > 1) / pairs) >= _COMMON_REPEATS:
+        remarks.append(
+            f"Repeats are common ({share:.0%} of pairs). Lists leave out what a user has seen; "
+            "ask with seen=include to allow it, or seen=only for a buy-again list"
+        )
+    return remarks

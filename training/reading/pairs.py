@@ -1,0 +1,115 @@
+"""Merge the rows of each user-item pair, with a result that does not depend on their order."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from model.signals import Signal
+from training.reading.columns import Mask
+from training.reading.rows import Rows
+
+_MAX_COUNT = 2**30
+
+
+@dataclass(frozen=True)
+class Pairs:
+    keys: NDArray[np.int64]
+    signals: NDArray[np.int8]
+    counts: NDArray[np.int32]
+    times: NDArray[np.float64]
+    positions: NDArray[np.int32]
+
+
+def merge_pairs(keys: NDArray[np.int64], rows: Rows) -> Pairs:
+    """One entry for each distinct key of a live row, in order. `keys` is used up."""
+    keys, order = _sort(keys, rows.live)
+    starts = _changes(keys)
+    first = order[starts]
+    keys = keys if starts.all() else keys[starts]
+    pairs = Pairs(keys, rows.signals[first], _occasions(rows, first), rows.times[first], first)
+
+    # Most pairs have one row, and are done.
+    repeated = ~starts
+    repeated[:-1] |= ~starts[1:]
+    if repeated.any():
+        merged = repeated[starts]
+        order, starts = order[repeated], starts[repeated]
+        results = _merge_repeats(rows, order, starts)
+        pairs.positions[merged] = np.maximum.reduceat(order, np.flatnonzero(starts))
+        pairs.signals[merged], pairs.counts[merged], pairs.times[merged] = results
+    return pairs
+
+
+def _sort(keys: NDArray[np.int64], live: Mask) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
+    """The live rows' keys in order, and those rows."""
+    keys[~live] = -1
+    dropped = len(live) - np.count_nonzero(live)
+    row_bits = len(keys).bit_length()
+    if int(keys.max()).bit_length() + row_bits > 63:
+        order = np.argsort(keys)[dropped:].astype(np.int32)
+        return keys[order], order
+    # Sorting keys that carry their row is several times faster than argsort.
+    keys <<= row_bits
+    keys |= np.arange(len(keys), dtype=np.int32)
+    keys.sort()
+    keys = keys[dropped:]
+    order = keys.astype(np.int32)
+    order &= (1 << row_bits) - 1
+    keys >>= row_bits
+    return keys, order
+
+
+def _changes(values: NDArray[np.generic]) -> Mask:
+    return np.concatenate(([True], values[1:] != values[:-1]))
+
+
+def _occasions(rows: Rows, index: NDArray[np.int32]) -> NDArray[np.int32]:
+    if np.isnan(rows.repeats).all():
+        return np.ones(len(index), np.int32)
+    repeats: NDArray[np.float32] = np.fmax(rows.repeats[index], 1).clip(max=_MAX_COUNT)
+    return np.ceil(repeats).astype(np.int32)
+
+
+def _merge_repeats(
+    rows: Rows, index: NDArray[np.int32], starts: Mask
+) -> tuple[NDArray[np.int8], NDArray[np.int32], NDArray[np.float64]]:
+    """The signal, count and last time of each run of rows that `starts` marks."""
+    at = np.flatnonzero(starts)
+    signals, times, bought = rows.signals[index], rows.times[index], rows.bought[index]
+    interest = signals > Signal.REJECTION
+
+    def latest(chosen: Mask) -> NDArray[np.float64]:
+        undated = np.finfo(np.float64).min
+        return np.maximum.reduceat(np.where(chosen, np.fmax(times, undated), -np.inf), at)
+
+    # Only a later opinion undoes a dislike or a low rating: looking at the item again does not.
+    against = latest(~interest & (bought >= 0))
+    in_favour = latest(interest & ((signals == Signal.LIKE) | ~np.isnan(rows.ratings[index])))
+    disliked = (against > -np.inf) & (against >= in_favour)
+    # Quantities such as 0.1 kg don't cancel exactly.
+    net, moved = (np.add.reduceat(units, at, dtype=np.float64) for units in (bought, abs(bought)))
+    returned = (moved > 0) & (net <= 1e-6 * moved)
+    strongest = np.maximum.reduceat(signals, at)
+    merged = np.where(disliked | returned, np.int8(Signal.REJECTION), strongest)
+
+    # A return is not an occasion, nor the last time that the item was chosen.
+    counted = interest | (merged == Signal.REJECTION)[np.cumsum(starts) - 1]
+    last = np.fmax.reduceat(np.where(counted, times, np.nan), at)
+    return merged, _count(rows, index[interest], np.cumsum(starts)[interest] - 1, len(at)), last
+
+
+def _count(
+    rows: Rows, index: NDArray[np.int32], pair: NDArray[np.int64], length: int
+) -> NDArray[np.int32]:
+    """Rows of one moment and one visit, such as two lines of an invoice, are one occasion."""
+    times, visits = rows.times[index], rows.visits.codes[index]
+    occasions = _occasions(rows, index)
+    dated, visited = ~np.isnan(times), visits > 0
+    if (dated | visited).any():
+        times = np.nan_to_num(times)
+        order = np.lexsort((-occasions, times, visits, pair))
+        new = _changes(pair[order]) | _changes(visits[order]) | _changes(times[order])
+        kept = order[new | ~(dated | visited)[order]]
+        pair, occasions = pair[kept], occasions[kept]
+    return np.bincount(pair, occasions, length).clip(1, _MAX_COUNT).astype(np.int32)
