@@ -16,6 +16,14 @@ def is_numeric(cell: str) -> bool:
     return bool(_NUMBER_OR_DATE.fullmatch(cell))
 
 
+def likely_header(lines: list[str], score: NameScore) -> str | None:
+    """The first line that holds several column names, whatever separates them."""
+    for line in lines[:_SEARCHED_ROWS]:
+        if sum(map(score, set(re.split(r"[,;|\t]", line)))) > 2:
+            return line
+    return None
+
+
 def find_header(rows: list[list[str]], score: NameScore) -> tuple[int, bool]:
     """The index of the table's first row, below any titles, and whether it is a header."""
     filled = [sum(map(bool, row)) for row in rows]
@@ -33,11 +41,13 @@ def find_header(rows: list[list[str]], score: NameScore) -> tuple[int, bool]:
     best = max(candidates[:_SEARCHED_ROWS], key=evidence)
     if evidence(best) > (1 if best == first else 2):
         return best, True
+    if rows[first] == ["", *map(str, range(len(rows[first]) - 1))]:
+        return first, True  # pandas, for a frame with an index and no column names.
     return first, _words_above_numbers(rows[first], [rows[index] for index in candidates[1:]])
 
 
 def _words_above_numbers(first: list[str], below: list[list[str]]) -> bool:
-    if any(map(is_numeric, first)):
+    if len(first) == 1 or any(map(is_numeric, first)):
         return False
     for position, name in enumerate(first):
         cells = [row[position] for row in below if position < len(row) and row[position]]

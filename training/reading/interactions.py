@@ -70,7 +70,8 @@ def read_interactions(
         raise UserError(
             " ".join([f"{source}: no rows to use: {why}.", *map(printable, report.notes)])
         )
-    interactions = _merge(_judge_ratings(rows, min_rating, report))
+    rows = _judge_ratings(rows, min_rating, report)
+    interactions = _merge(rows)
     report.rows_kept = len(interactions.items)
     report.rows_merged = int(np.count_nonzero(rows.live)) - report.rows_kept
     if not interactions.signals.any():

@@ -80,7 +80,7 @@ def _assign_by_position(
             role = "time"
         elif _holds_events(cells, events):
             role = "event"
-        elif position == positions["item"] + 1 and _holds_ratings(cells):
+        elif position - 1 == positions.get("item") and _holds_ratings(cells):
             role = "rating"
         else:
             continue
@@ -89,7 +89,7 @@ def _assign_by_position(
 
 
 def _mostly(tests: list[bool]) -> bool:
-    return sum(tests) > 0.8 * len(tests)
+    return sum(tests) > 0.7 * len(tests)
 
 
 def _is_date(cell: str) -> bool:

@@ -99,6 +99,7 @@ USERS: Names = {"user": (*_USER, "id")}
 _ORDINARY = re.compile(
     f"{_THING}s?|{_ORDER}|{_PLAYS}|liked?|vote|clicked|action|time|date|class|type"
 )
+_SOME_ID = re.compile(r"[^\W\d]+([_ -](id|ID)|[a-z](Id|ID))")
 _ANY = re.compile(
     "|".join(name for names in (INTERACTIONS, ITEMS) for tiers in names.values() for name in tiers)
 )
@@ -113,7 +114,7 @@ def plain(name: str) -> str:
 def name_score(cell: str) -> int:
     name = plain(cell)
     if not _ANY.fullmatch(name):
-        return 0
+        return 2 if _SOME_ID.fullmatch(cell) else 0
     return 1 if _ORDINARY.fullmatch(name) and name != "item" else 2
 
 

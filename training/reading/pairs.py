@@ -75,13 +75,27 @@ def _merge_repeats(
     rows: Rows, index: NDArray[np.int32], starts: Mask
 ) -> tuple[NDArray[np.int8], NDArray[np.int32], NDArray[np.float64]]:
     """The signal, count and last time of each run of rows that `starts` marks."""
-    at = np.flatnonzero(starts)
-    signals, times, bought = rows.signals[index], rows.times[index], rows.bought[index]
+    at, pair = np.flatnonzero(starts), np.cumsum(starts, dtype=np.int32) - 1
+    signals, times = rows.signals[index], rows.times[index]
+    interest = signals > Signal.REJECTION
+    merged = np.maximum.reduceat(signals, at)
+    # Only a pair with rows both for and against the item needs a verdict.
+    mixed = (merged > Signal.REJECTION) & ~np.logical_and.reduceat(interest, at)
+    if (contested := mixed[pair]).any():
+        merged[mixed] *= ~_is_rejected(rows, index[contested], np.flatnonzero(starts[contested]))
+    # A return is not an occasion, nor the last time that the item was chosen.
+    times[~interest & (merged > Signal.REJECTION)[pair]] = np.nan
+    counts = _count(rows, index[interest], pair[interest], len(at))
+    return merged, counts, np.fmax.reduceat(times, at)
+
+
+def _is_rejected(rows: Rows, index: NDArray[np.int32], at: NDArray[np.intp]) -> Mask:
+    signals, bought = rows.signals[index], rows.bought[index]
+    times = np.fmax(rows.times[index], np.finfo(np.float64).min)
     interest = signals > Signal.REJECTION
 
     def latest(chosen: Mask) -> NDArray[np.float64]:
-        undated = np.finfo(np.float64).min
-        return np.maximum.reduceat(np.where(chosen, np.fmax(times, undated), -np.inf), at)
+        return np.maximum.reduceat(np.where(chosen, times, -np.inf), at)
 
     # Only a later opinion undoes a dislike or a low rating: looking at the item again does not.
     against = latest(~interest & (bought >= 0))
@@ -89,27 +103,26 @@ def _merge_repeats(
     disliked = (against > -np.inf) & (against >= in_favour)
     # Quantities such as 0.1 kg don't cancel exactly.
     net, moved = (np.add.reduceat(units, at, dtype=np.float64) for units in (bought, abs(bought)))
-    returned = (moved > 0) & (net <= 1e-6 * moved)
-    strongest = np.maximum.reduceat(signals, at)
-    merged = np.where(disliked | returned, np.int8(Signal.REJECTION), strongest)
-
-    # A return is not an occasion, nor the last time that the item was chosen.
-    counted = interest | (merged == Signal.REJECTION)[np.cumsum(starts) - 1]
-    last = np.fmax.reduceat(np.where(counted, times, np.nan), at)
-    return merged, _count(rows, index[interest], np.cumsum(starts)[interest] - 1, len(at)), last
+    returned: Mask = (moved > 0) & (net <= 1e-6 * moved)
+    return disliked | returned
 
 
 def _count(
-    rows: Rows, index: NDArray[np.int32], pair: NDArray[np.int64], length: int
+    rows: Rows, index: NDArray[np.int32], pair: NDArray[np.int32], length: int
 ) -> NDArray[np.int32]:
     """Rows of one moment and one visit, such as two lines of an invoice, are one occasion."""
     times, visits = rows.times[index], rows.visits.codes[index]
     occasions = _occasions(rows, index)
-    dated, visited = ~np.isnan(times), visits > 0
-    if (dated | visited).any():
-        times = np.nan_to_num(times)
-        order = np.lexsort((-occasions, times, visits, pair))
-        new = _changes(pair[order]) | _changes(visits[order]) | _changes(times[order])
-        kept = order[new | ~(dated | visited)[order]]
-        pair, occasions = pair[kept], occasions[kept]
+    if (placed := ~np.isnan(times) | (visits > 0)).any():
+        group = pair[placed].astype(np.int64)
+        for part in (times, visits) if visits.any() else (times,):
+            group = _ranks(group * len(index) + _ranks(part[placed]))
+        largest, owner = np.zeros((2, group.max() + 1), np.int32)
+        np.maximum.at(largest, group, occasions[placed])
+        owner[group] = pair[placed]
+        pair, occasions = np.append(pair[~placed], owner), np.append(occasions[~placed], largest)
     return np.bincount(pair, occasions, length).clip(1, _MAX_COUNT).astype(np.int32)
+
+
+def _ranks(values: NDArray[np.generic]) -> NDArray[np.intp]:
+    return np.unique(values, return_inverse=True)[1]

@@ -9,11 +9,10 @@ from python_calamine import CalamineWorkbook
 
 from model.errors import UserError
 from training.reading.text import MAX_LINE_LENGTH, TextFile
+from training.reading.workspace import LINE_BREAK, SEPARATOR
 
 Record = tuple[int, list[str]]  # The line on which a row starts, and its cells.
 
-# ASCII's own separators stand in for the delimiter and for a line break within a cell.
-SEPARATOR, LINE_BREAK = "\x1f", "\x1e"
 MAX_COLUMNS = 10_000
 
 
@@ -96,7 +95,9 @@ def sheet_records(path: Path) -> Iterator[tuple[str, Iterator[Record]]]:
     """The name and the rows of each sheet."""
     with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
         for name in workbook.sheet_names:
-            rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
             yield name, enumerate(([_cell(value) for value in row] for row in rows), 1)
 
 

@@ -11,7 +11,7 @@ from training.reading.report import ReadReport, printable, quoted
 from training.reading.tables import Table
 
 DATE_ORDERS = ("time_dmy", "time_mdy")
-ROLES = tuple(dict.fromkeys([*INTERACTIONS, *DATE_ORDERS, *ITEMS]))
+ROLES = (*(role for role in INTERACTIONS if role not in ITEMS), *DATE_ORDERS, *ITEMS)
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ def choose_layouts(
     named = [layout for layout in layouts if layout.table.names]
     if not named and refusals and (not layouts or any(header for header, _ in refusals)):
         raise refusals[0][1]
-    best = max(named or layouts[:1], key=lambda layout: _fit(layout))
+    best = max(named or layouts[:1], key=_fit)
     chosen = [layout for layout in named if layout.table.names == best.table.names] or [best]
     for table in tables:
         if not any(table is layout.table for layout in chosen):

@@ -13,6 +13,7 @@ from training.reading.roles import Layout, ask_for
 from training.reading.tables import Loaded
 
 _TOTAL = re.compile(r"((grand|sub) ?)?totals?:?|sum:?", re.IGNORECASE)
+_UNSPLIT = re.compile(r"[;\t]")
 _FLOAT = re.compile(r"\d+\.0|\d[.,]\d+[eE]\+\d+")
 
 
@@ -83,6 +84,11 @@ class Screen:
         sample = table.sampled(self.layout.positions[role])
         if sample and all(re.fullmatch(r"""\[(["'].*["']|[\d, ]+)?\]""", cell) for cell in sample):
             raise ask_for(table, role, f"the {role} column holds lists; write a row for each id")
+        if table.names is None and sample and all(map(_UNSPLIT.search, sample)):
+            raise UserError(
+                f"{table.label}: the delimiter is unclear, as the {role} would be "
+                f"{quoted(sample[0])}. Add a header line that names the columns."
+            )
         if 2 * len(floats := list(filter(_FLOAT.fullmatch, sample))) > len(sample):
             self.report.notes.append(
                 f"{table.label}: {role} values such as {quoted(floats[0])} look like ids that were "

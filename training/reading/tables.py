@@ -1,13 +1,12 @@
 """Any supported file as a table of text. Nothing here knows what the columns mean."""
 
 import csv
-import glob
 import re
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -21,14 +20,20 @@ from model.errors import UserError
 from training.reading import records
 from training.reading.columns import Column, Mask
 from training.reading.header import NameScore, find_header
-from training.reading.records import LINE_BREAK, MAX_COLUMNS, SEPARATOR, write_records
+from training.reading.records import MAX_COLUMNS, write_records
 from training.reading.report import printable
-from training.reading.text import MAX_LINE_LENGTH, TextFile, find_delimiter, inspect_text, is_gzip
-from training.reading.workspace import Workspace
+from training.reading.text import (
+    ENCODINGS,
+    MAX_LINE_LENGTH,
+    TextFile,
+    find_delimiter,
+    inspect_text,
+    is_gzip,
+)
+from training.reading.workspace import SEPARATOR, Workspace, bind
 
 _SAMPLE_ROWS = 1000
 _SPARE_CELLS = 2
-_ENCODINGS = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Latin-1"}
 
 
 @dataclass(frozen=True)
@@ -54,47 +59,26 @@ class Table:
     malformed: str = "false"
     first_line: int = 1
     unit: str = "line"
-    lines: TextFile | None = field(default=None)  # Where blank lines count but yield no row.
+    lines: TextFile | None = None  # Where blank lines count but yield no row.
 
     def sampled(self, position: int) -> list[str]:
         return [row[position] for row in self.sample if row[position]]
 
     def load(self, positions: Mapping[str, int], computed: Mapping[str, str] = {}) -> Loaded:
         """Read whole columns as trimmed text. `computed` holds SQL over `cells`."""
-        database = self.workspace.database
-        used = {position: f"text{position}" for position in positions.values()}
-        stored = [f"{self.cells[position]} AS {name}" for position, name in used.items()]
-        stored += [f"{sql} AS {name}" for name, sql in computed.items()]
+        used = sorted(set(positions.values()))
+        texts = {f"text{at}": self.cells[at] for at in used}
+        fault = (
+            f"CASE WHEN {self.malformed} THEN 1 ELSE 2 * ({self.cells[used[-1]]} IS NULL)::INT END"
+        )
+        others = {**computed, "fault": f"({fault})::TINYINT"}
         with _explained(self.label):
-            database.execute(
-                f"""CREATE TABLE loaded AS SELECT {", ".join(stored)},
-                    CASE WHEN {self.malformed} THEN 1 WHEN {self.cells[max(used)]} IS NULL THEN 2
-                    ELSE 0 END::TINYINT AS fault FROM {self.scan}""",
-                {"path": _literal(self.path)},
-            )
-            text = {position: self._encode(name) for position, name in used.items()}
-            arrays = database.execute(
-                f"SELECT {', '.join(['fault', *computed])} FROM loaded"
-            ).fetchnumpy()
-            database.execute("DROP TABLE loaded")
-        fault = np.asarray(arrays["fault"])
+            text, arrays = self.workspace.fetch(self.scan, self.path, texts, others)
         return Loaded(
-            {role: text[position] for role, position in positions.items()},
-            {name: np.asarray(arrays[name]) for name in computed},
-            malformed=fault == 1,
-            short=fault == 2,
-        )
-
-    def _encode(self, name: str) -> Column:
-        database, cell = self.workspace.database, f"coalesce({name}, '')"
-        database.execute(
-            f"CREATE OR REPLACE TYPE words AS ENUM (SELECT {cell} FROM loaded UNION SELECT '')"
-        )
-        [(values,)] = database.execute("SELECT enum_range(NULL::words)").fetchall()
-        codes = database.execute(f"SELECT enum_code({cell}::words) AS code FROM loaded")
-        return Column.of(
-            np.asarray(codes.fetchnumpy()["code"]),
-            [value.replace(LINE_BREAK, "\n").strip() for value in values],
+            {role: text[f"text{at}"] for role, at in positions.items()},
+            {name: arrays[name] for name in computed},
+            malformed=arrays["fault"] == 1,
+            short=arrays["fault"] == 2,
         )
 
     def locate(self, rows: Mask, shown: int = 5) -> str:
@@ -109,7 +93,7 @@ class Table:
                 steps = np.diff(wanted, prepend=-1).tolist()
                 numbers = [next(islice(filled, step - 1, None)) for step in steps]
         more = f" and {len(marked) - shown:,} more" if len(marked) > shown else ""
-        return f"{self.unit}{'s' * (len(marked) > 1)} {', '.join(map(str, numbers))}{more}"
+        return f"{self.unit}{'s' * (len(wanted) > 1)} {', '.join(map(str, numbers))}{more}"
 
 
 def open_tables(
@@ -142,12 +126,15 @@ def open_tables(
 def _text(
     label: str, text: TextFile, workspace: Workspace, score: NameScore, split: bool
 ) -> Table | None:
-    encoding = _ENCODINGS[text.encoding]
+    encoding = ENCODINGS[text.encoding]
     with text.open() as stream:
-        start = re.match(r'\s*(\[\s*)?\{\s*"', stream.read(1000))
+        head = stream.read(1000)
+    if re.match(r"\s*<(!doctype|html|\?xml)", head, re.IGNORECASE):
+        raise UserError("This is a web page or XML, not a table. Export it as CSV.")
+    start = re.search(r'^(\[\s*)?\s*\{\s*"[^"]+"\s*:', head, re.MULTILINE)
     if start:
         return _json(label, f"JSON, {encoding}", text, bool(start[1]), workspace)
-    delimiter = find_delimiter(text, workspace) if split else SEPARATOR
+    delimiter = find_delimiter(text, workspace, score) if split else SEPARATOR
     form = f"{encoding}, split at {delimiter!r}"
     if not text.plain or delimiter == "::":
         text = write_records(records.delimited_records(text, delimiter), workspace.new_file())
@@ -209,7 +196,7 @@ def _json(label: str, form: str, text: TextFile, is_array: bool, workspace: Work
 
 
 def _parquet(label: str, path: Path, workspace: Workspace) -> Table:
-    scan, bound = "read_parquet($path, hive_partitioning=false)", {"path": _literal(path)}
+    scan, bound = "read_parquet($path, hive_partitioning=false)", bind(path)
     schema = workspace.database.execute(f"DESCRIBE FROM {scan}", bound).fetchall()
     cells = [_as_text(f"c{position}", column[1]) for position, column in enumerate(schema)]
     scan += f" AS parquet({', '.join(f'c{position}' for position in range(len(schema)))})"
@@ -250,11 +237,6 @@ def _scan(text: TextFile, delimiter: str, width: int, skipped: int) -> str:
         delim=chr({ord(delimiter)}), quote='', escape='', comment='', nullstr=chr(10),
         null_padding=true, strict_mode=false, skip={skipped}, hive_partitioning=false,
         max_line_size={MAX_LINE_LENGTH}, compression='{compression}')"""
-
-
-def _literal(path: Path) -> str:
-    """DuckDB reads every name as a glob, and some relative ones as addresses."""
-    return glob.escape(str(path.absolute()))
 
 
 @contextmanager

@@ -11,9 +11,11 @@ from pathlib import Path
 import charset_normalizer
 
 from model.errors import UserError
+from training.reading.header import NameScore, likely_header
 from training.reading.workspace import Workspace
 
 MAX_LINE_LENGTH = 2_000_000
+ENCODINGS = {"utf_8": "UTF-8", "cp1252": "Latin-1", "utf_16": "UTF-16"}
 _BLOCK_BYTES = 1 << 18
 _QUOTED_CELL = re.compile(r'(?<![^,;|\t\n ])"(?:[^"]|"")*+"')
 
@@ -66,27 +68,31 @@ def inspect_text(path: Path) -> TextFile:
                 line_ends.add("crlf" if uniform else "mixed")
             elif b"\n" in block:
                 line_ends.add("lf")
-    # Ids look like noise to the library's measure of mess, so no amount of it disqualifies.
-    match = charset_normalizer.from_bytes(
-        sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, language_threshold=1
-    ).best()
-    if match is None:
+            elif len(block) >= _BLOCK_BYTES:
+                line_ends.add("none")  # DuckDB fails obscurely on a huge line; `lines` names it.
+    # Ids are noise to the library's measure of mess, and ranking by it garbles valid UTF-8. So no
+    # mess disqualifies, and the encodings that fit are taken in our order.
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=[*ENCODINGS], threshold=1e6)
+    fits = {name: match for match in matches for name in match.could_be_from_charset}
+    encoding = next((name for name in ENCODINGS if name in fits), None)
+    # UTF-16 without its byte-order mark passes for one of the others, with a NUL after each letter.
+    if encoding is None or 4 * str(fits[encoding]).count("\0") > len(sample):
         raise UserError("This is not text in UTF-8, UTF-16 or Latin-1. Save it as CSV in UTF-8.")
     one_line_end = line_ends in ({"lf"}, {"crlf"})
-    return TextFile(
-        path, match.encoding, match.encoding == "utf_8" and one_line_end and not has_quotes
-    )
+    return TextFile(path, encoding, encoding == "utf_8" and one_line_end and not has_quotes)
 
 
-def find_delimiter(text: TextFile, workspace: Workspace) -> str:
+def find_delimiter(text: TextFile, workspace: Workspace, score: NameScore) -> str:
     head = "".join(islice(text.lines(), 500))
     lines = [line for line in head.split("\n") if line.strip()]
     # MovieLens's separator. In `shop::1,tea` the colons are part of an id.
     if 2 * sum(bool(re.match(r"[^,;|\t]*::.*::|\d+::", line)) for line in lines) > len(lines):
         return "::"
-    # DuckDB gives up on a sample with a stray quote, or one that ends inside a quoted cell.
+    # DuckDB is best shown the header alone, as commas in the cells below can outvote it. It gives
+    # up on a sample with a stray quote, or one that ends inside a quoted cell.
     sample = workspace.new_file()
-    sample.write_text(_QUOTED_CELL.sub("x", "\n".join(lines)) + "\n", encoding="utf-8")
+    shown = likely_header(lines, score) or "\n".join(lines)
+    sample.write_text(_QUOTED_CELL.sub("x", shown) + "\n", encoding="utf-8")
     [(delimiter,)] = workspace.database.execute(
         """SELECT Delimiter FROM sniff_csv(?, header=false, comment='', quote='', escape='',
            null_padding=true, strict_mode=false, all_varchar=true)""",

@@ -10,13 +10,15 @@ from training.reading.roles import Layout, ask_for
 from training.reading.values import MISSING
 
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
+_CLOCKS_WITH_ZONE = (" %H:%M:%S %z", " %H:%M:%S%z")
+_OTHER_DATES = ("%Y-%m-%d", "%d-%b-%y", "%d-%b-%Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 _YEAR_2100 = 4_102_444_800
 _SPREADSHEET_DAYS = (20_000, 73_000)  # 1954 to 2099, counted from 30 December 1899.
 _SPREADSHEET_EPOCH = 25_569
 
 
 def _parse(text: str, *dates: str) -> str:
-    formats = [date + clock for date in dates for clock in _CLOCKS]
+    formats = [date + clock for date in dates for clock in _CLOCKS + _CLOCKS_WITH_ZONE]
     return f"epoch(try_strptime({text}, {formats}))"
 
 
@@ -34,9 +36,15 @@ def time_sql(layout: Layout) -> dict[str, str]:
     position = layout.positions[role]
     cell = layout.table.cells[position]
     text, value = f"trim({cell})", f"try_cast({cell} AS DOUBLE)"
-    is_local = rf"regexp_matches({text}, '^\d\d?[-/.]\d\d?[-/.]\d\d')"
+    # A second reading is costly, so it is made only where the first rows call for it. Dates with
+    # dots put the day first everywhere.
+    sampled = layout.table.sampled(position)
+    one_reading = role == "time" and sampled and all(map(_has_one_reading, sampled))
+    mark = "[.]" if one_reading else "[-/.]"
+    is_local = rf"regexp_matches({text}, '^\d\d?{mark}\d\d?{mark}\d\d')"
     local = rf"regexp_replace(replace({text}, ',', ''), '^(\d+)[-/.](\d+)[-/.]', '\1/\2/')"
-    worded = _parse(f"replace(replace({text}, ',', ''), '-', ' ')", *_worded_dates())
+    other = _parse(f"replace({text}, ',', '')", *_OTHER_DATES)
+    standard = f"coalesce(epoch(try_cast({text} AS TIMESTAMPTZ)), {other})"
 
     def seconds(order: str) -> str:
         return f"""coalesce(CASE
@@ -45,21 +53,17 @@ def time_sql(layout: Layout) -> dict[str, str]:
                 epoch(try_strptime({text}, ['%Y%m%d', '%Y%m%d%H%M%S'])), {value})
             WHEN {value} > 1e11 THEN {value} / pow(1000, floor((log10({value}) - 8) / 3))
             WHEN {value} IS NOT NULL THEN {value}
+            WHEN {cell} LIKE '____-__-__%' THEN {standard}
             WHEN {cell} IS NULL OR lower({text}) IN {tuple(sorted(MISSING))} THEN 'nan'::DOUBLE
             WHEN {is_local} THEN {_parse(local, f"{order}/%y", f"{order}/%Y")}
-            ELSE coalesce(epoch(try_cast({text} AS TIMESTAMPTZ)), {worded})
+            WHEN NOT regexp_matches({text}, '^[0-9]{{4}}|[A-Za-z]{{3}}') THEN NULL
+            ELSE {standard}
         END, 'inf'::DOUBLE)"""
 
     sql = {"seconds": seconds("%m/%d" if role == "time_mdy" else "%d/%m")}
-    # Dates with dots put the day first everywhere.
-    sampled = layout.table.sampled(position)
-    if role == "time" and not (sampled and all(map(_has_one_reading, sampled))):
+    if role == "time" and not one_reading:
         sql["month_first"] = seconds("%m/%d")
     return sql
-
-
-def _worded_dates() -> list[str]:
-    return ["%d %b %y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"]
 
 
 def _has_one_reading(cell: str) -> bool:
