@@ -22,9 +22,10 @@ from training.reading import read_interactions
 Result = TypeVar("Result")
 
 # About as many users and items for each row as MovieLens 20M has, with a long tail, in no order.
-_PAIR = """'u' || floor(pow(hash(i, 1) / 2^64, 2) * $rows / 140)::INT AS user_id,
-           'i' || floor(pow(hash(i, 2) / 2^64, 3) * $rows / 700)::INT AS item_id"""
-_RATING = "(1 + hash(i, 3) % 10) / 2 AS rating, 1200000000 + hash(i, 4) % 400000000 AS timestamp"
+_PAIR = """'u' || floor(pow(hash(4 * i + 1) / 2^64, 2) * $rows / 140)::INT AS user_id,
+           'i' || floor(pow(hash(4 * i + 2) / 2^64, 3) * $rows / 700)::INT AS item_id"""
+_RATING = """(1 + hash(4 * i + 3) % 10) / 2 AS rating,
+             1200000000 + hash(4 * i + 4) % 400000000 AS timestamp"""
 _LAYOUTS = {
     "pairs": (_PAIR, "HEADER"),
     "ratings": (f"{_PAIR}, {_RATING}", "HEADER"),

@@ -41,7 +41,7 @@ class Column:
     def map(self, function: Callable[[str], Any], dtype: DTypeLike) -> NDArray[Any]:
         """The function's result for each row, which is not to be written to."""
         results = np.array([function(value) for value in self.values], dtype)
-        if (results == results[0]).all() or len(results) == 1:
+        if len(results) == 1 or (results == results[0]).all():
             return np.broadcast_to(results[0], len(self.codes))
         return results[self.codes]
 

@@ -1,6 +1,8 @@
 """Merge the rows of each user-item pair, with a result that does not depend on their order."""
 
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +11,10 @@ from model.signals import Signal
 from training.reading.columns import Mask
 from training.reading.rows import Rows
 
+Value = TypeVar("Value", bound=np.generic)
+
 _MAX_COUNT = 2**30
+_BATCH_ROWS = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -27,17 +32,27 @@ def merge_pairs(keys: NDArray[np.int64], rows: Rows) -> Pairs:
     starts = _changes(keys)
     first = order[starts]
     keys = keys if starts.all() else keys[starts]
-    pairs = Pairs(keys, rows.signals[first], _occasions(rows, first), rows.times[first], first)
+    pairs = Pairs(
+        keys,
+        _gather(rows.signals, first),
+        _occasions(rows, first),
+        _gather(rows.times, first),
+        first,
+    )
 
     # Most pairs have one row, and are done.
     repeated = ~starts
     repeated[:-1] |= ~starts[1:]
-    if repeated.any():
-        merged = repeated[starts]
-        order, starts = order[repeated], starts[repeated]
-        results = _merge_repeats(rows, order, starts)
-        pairs.positions[merged] = np.maximum.reduceat(order, np.flatnonzero(starts))
-        pairs.signals[merged], pairs.counts[merged], pairs.times[merged] = results
+    merged = np.flatnonzero(repeated[starts])
+    order, starts = order[repeated], starts[repeated]
+    bounds = np.append(np.flatnonzero(starts), len(order))
+    # A batch of whole pairs at a time bounds the memory, should most rows be repeats.
+    edges = np.unique(np.searchsorted(bounds, [*range(0, len(order), _BATCH_ROWS), len(order)]))
+    for begin, end in pairwise(edges):
+        batch, part = merged[begin:end], slice(bounds[begin], bounds[end])
+        results = _merge_repeats(rows, order[part], starts[part])
+        pairs.signals[batch], pairs.counts[batch], pairs.times[batch] = results
+    pairs.positions[merged] = np.maximum.reduceat(order, bounds[:-1])
     return pairs
 
 
@@ -64,11 +79,15 @@ def _changes(values: NDArray[np.generic]) -> Mask:
     return np.concatenate(([True], values[1:] != values[:-1]))
 
 
+def _gather(values: NDArray[Value], index: NDArray[np.int32]) -> NDArray[Value]:
+    """A column that the file lacks is one broadcast value, which needs no look-ups."""
+    return values[index] if values.strides[0] else np.full(len(index), values[0])
+
+
 def _occasions(rows: Rows, index: NDArray[np.int32]) -> NDArray[np.int32]:
-    if np.isnan(rows.repeats).all():
-        return np.ones(len(index), np.int32)
-    repeats: NDArray[np.float32] = np.fmax(rows.repeats[index], 1).clip(max=_MAX_COUNT)
-    return np.ceil(repeats).astype(np.int32)
+    repeats = _gather(rows.repeats, index)
+    np.fmax(repeats, 1, out=repeats).clip(max=_MAX_COUNT, out=repeats)
+    return np.ceil(repeats, out=repeats).astype(np.int32)
 
 
 def _merge_repeats(

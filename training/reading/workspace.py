@@ -17,6 +17,7 @@ from training.reading.columns import Column
 
 # In scratch files, ASCII's own separators are the delimiter and a line break within a cell.
 SEPARATOR, LINE_BREAK = "\x1f", "\x1e"
+_CHUNK = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -40,18 +41,38 @@ class Workspace:
         run("DROP TABLE loaded")
         return columns, {name: np.asarray(array) for name, array in arrays.items()}
 
-    def _encode(self, name: str) -> Column:
+    def _encode(self, name: str, salt: str = "") -> Column:
+        """Match rows to distinct values by hash, in half the time of a join or an ENUM cast."""
         run = self.database.execute
-        run(f"CREATE OR REPLACE TABLE words AS SELECT DISTINCT {name} AS word FROM loaded")
-        words = run("SELECT word FROM words").fetchnumpy()["word"]
-        # A join is faster than a cast to an ENUM, but does not keep the order of the rows.
-        found = run(
-            f"""SELECT loaded.rowid::INT AS row, words.rowid::INT AS code
-                FROM loaded JOIN words ON {name} = word"""
+        hashed = f"hash({name} || '{salt}') AS key" if salt else f"hash({name}) AS key"
+        words = run(
+            f"SELECT {name}, {hashed} FROM (SELECT DISTINCT {name} FROM loaded) ORDER BY key"
         ).fetchnumpy()
-        codes = np.empty(len(found["row"]), np.int32)
-        codes[found.pop("row")] = found.pop("code")
-        return Column.of(codes, [word.replace(LINE_BREAK, "\n").strip() for word in words])
+        known = np.asarray(words["key"])
+        if (known[1:] == known[:-1]).any():
+            return self._encode(name, salt + "x")
+        texts = [word.replace(LINE_BREAK, "\n").strip() for word in words[name]]
+        distinct = Column.of(np.arange(len(texts)), texts)
+        keys = np.asarray(run(f"SELECT {hashed} FROM loaded").fetchnumpy()["key"])
+        return Column(_look_up(keys, known, distinct.codes), distinct.values)
+
+
+def _look_up(
+    keys: NDArray[np.uint64], known: NDArray[np.uint64], codes: NDArray[np.int32]
+) -> NDArray[np.int32]:
+    """`codes[np.searchsorted(known, keys)]`, but a hash's top bits settle most rows at once."""
+    bits = len(known).bit_length() + 4
+    slots = known >> (64 - bits)
+    table = np.zeros(1 << bits, np.int32)
+    table[slots] = codes
+    table[slots[1:][slots[1:] == slots[:-1]]] = -1
+    found = np.empty(len(keys), np.int32)
+    for start in range(0, len(keys), _CHUNK):
+        chunk, result = keys[start : start + _CHUNK], found[start : start + _CHUNK]
+        table.take((chunk >> (64 - bits)).view(np.int64), out=result, mode="clip")
+        shared = np.flatnonzero(result < 0)
+        result[shared] = codes[np.searchsorted(known, chunk[shared])]
+    return found
 
 
 def bind(path: Path) -> dict[str, str]:

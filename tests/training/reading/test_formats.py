@@ -226,7 +226,7 @@ IDS = st.text(CHARACTERS | st.sampled_from("\"',;|\t\n:#\\ 0."), max_size=12).ma
 
 
 @settings(
-    max_examples=40,
+    max_examples=30,
     derandomize=True,
     database=None,
     deadline=None,

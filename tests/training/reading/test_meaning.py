@@ -1,5 +1,6 @@
 import math
 import random
+from collections import Counter
 from datetime import UTC, datetime
 
 import pytest
@@ -106,6 +107,12 @@ def test_a_repeated_pair_is_merged_and_placed_at_its_last_row(read):
     assert result.counts == {("ann", "ale"): 1, ("ann", "jam"): 1, ("ann", "tea"): 2}
     assert result.interactions.positions.tolist() == [3, 1, 2]
     assert "1 merged" in result.text
+
+
+def test_many_repeats_are_counted_exactly(read):
+    chance = random.Random(0)
+    rows = [(f"u{chance.randrange(2000)}", f"i{chance.randrange(9)}") for _ in range(70_000)]
+    assert read("user,item\n" + "\n".join(map(",".join, rows))).counts == Counter(rows)
 
 
 def test_na_among_numeric_customers_is_a_guest(read):

@@ -14,14 +14,13 @@ DATA = Path(__file__).parents[4] / "shared" / "data"
 pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="no public data in ../shared/data")
 
 
-def rows_of(name, delimiter, encoding="latin-1", **options):
+def rows_of(name, delimiter, encoding="latin-1"):
+    """The cells as tuples, which spare the garbage collector half a million lists."""
     opener = gzip.open if name.endswith(".gz") else open
     with opener(DATA / name, "rt", encoding=encoding, newline="") as file:
-        lines = (line.replace("::", delimiter) for line in file) if delimiter == "\v" else file
-        return [
-            [cell.strip() for cell in row]
-            for row in csv.reader(lines, delimiter=delimiter, **options)
-        ]
+        if delimiter == "::":
+            return [tuple(map(str.strip, line.split(delimiter))) for line in file]
+        return [tuple(map(str.strip, row)) for row in csv.reader(file, delimiter=delimiter)]
 
 
 @pytest.mark.parametrize(
@@ -71,7 +70,7 @@ def test_online_retail(read):
     [
         ("files/lastfm-hetrec/artists.dat", "\t", "utf-8", 1, 1, None),
         ("files/ml-100k/u.item", "|", "latin-1", 0, 1, None),
-        ("files/ml-1m/movies.dat", "\v", "latin-1", 0, 1, 2),
+        ("files/ml-1m/movies.dat", "::", "latin-1", 0, 1, 2),
         ("files/ml-latest-small/movies.csv", ",", "utf-8", 1, 1, 2),
         ("files/personalize/item-meta.csv", ",", "utf-8", 1, None, 1),
         ("files/recbole-ml-100k/ml-100k.item", "\t", "utf-8", 1, 1, 3),
