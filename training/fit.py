@@ -1,22 +1,33 @@
 """DualVAE's alternating loop. It needs only a sparse matrix and the settings."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 import numpy as np
 import torch
 from scipy.sparse import csr_array
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from model.errors import UserError
 from model.networks.dualvae import Frozen, PublishedSide, Side, SphericalSide
 from model.networks.settings import FitSettings
 from model.networks.sparse import Rows
-from training.start import cluster_centres, spectral_vectors
+from model.scoring.arrays import Floats, Places
+from training.start import cluster_centres, continued_centres, spectral_vectors
 
 FEWEST_STEPS = 24
 SMALLEST_BATCH = 16
 ENCODED_AT_ONCE = 2048
+START_SCALE = 0.1
+
+
+def _parts(rows: Rows) -> Iterator[tuple[slice, Rows]]:
+    indices = torch.arange(len(rows), device=rows.columns.device)
+    for start in range(0, len(rows), ENCODED_AT_ONCE):
+        part = slice(start, start + ENCODED_AT_ONCE)
+        yield part, rows.take(indices[part])
 
 
 class Learner:
@@ -24,11 +35,8 @@ class Learner:
 
     def __init__(self, side: Side, frozen: Frozen, device: torch.device) -> None:
         self.side = side.to(device)
-        self.frozen = Frozen(frozen.vectors.to(device), frozen.probabilities.to(device))
-        s = side.settings
-        self.optimiser = torch.optim.AdamW([
-            {"params": [p], "scale": s.bias_rate if n == "column_bias" else 1.0, "weight_decay": s.decay if n == "table" else 0.0}
-            for n, p in side.named_parameters()], fused=True)
+        self.frozen = Frozen(*(tensor.to(device) for tensor in vars(frozen).values()))
+        self.optimiser = torch.optim.Adam(side.parameters(), fused=True)
 
     def phase(self, rows: Rows, other: Frozen, first_rate: float, last_rate: float) -> None:
         """One pass over the rows, with the learning rate moving linearly between two shares."""
@@ -39,46 +47,76 @@ class Learner:
         for step, batch in enumerate(batches):
             share = first_rate + (last_rate - first_rate) * step / len(batches)
             for group in self.optimiser.param_groups:
-                group["lr"] = settings.learning_rate * share * group["scale"]
+                group["lr"] = settings.learning_rate * share
             self.optimiser.zero_grad()
             self.side.loss(rows.take(batch), other).backward()
             self.optimiser.step()
         if not all(parameter.isfinite().all() for parameter in self.side.parameters()):
             raise UserError(
-                "The fit diverged. Lower the learning rate (--set learning_rate="
-                f"{FitSettings.learning_rate} is the default), or raise tau."
+                f"The fit diverged at learning_rate={settings.learning_rate:g}. Try a lower one, "
+                "such as --set learning_rate=0.005."
             )
         self.refresh(rows, other)
 
     @torch.no_grad()
     def refresh(self, rows: Rows, other: Frozen) -> None:
-        for start in range(0, len(rows), ENCODED_AT_ONCE):
-            stop = min(start + ENCODED_AT_ONCE, len(rows))
-            batch = rows.take(torch.arange(start, stop, device=rows.columns.device))
+        for part, batch in _parts(rows):
             encoded = self.side.encode(batch, other)
-            self.frozen.vectors[:, start:stop] = encoded.vectors
-            self.frozen.probabilities[:, start:stop] = encoded.probabilities
+            self.frozen.vectors[:, part] = encoded.vectors
+            self.frozen.probabilities[:, part] = encoded.probabilities
+            self.frozen.biases[part] = encoded.biases
 
 
 class Fit:
     """Both sides of one model. `run` may be called again, on more pairs of the same shape."""
 
     def __init__(
-        self, user_items: csr_array, settings: FitSettings, device: torch.device, seed: int
+        self,
+        user_items: csr_array,
+        settings: FitSettings,
+        device: torch.device,
+        seed: int,
+        earlier: Floats | None = None,
     ) -> None:
+        """`earlier` holds a previous model's (item, aspect) probabilities, to start from."""
         torch.manual_seed(seed)
         torch.set_flush_denormal(True)
         self.device = device
-        start = _published_start if settings.published else _spectral_start
-        self.users, self.items = (Learner(*pair, device) for pair in start(user_items, settings))
+        if settings.published:
+            sides = _published_start(user_items, settings)
+        else:
+            sides = _spectral_start(user_items, settings, earlier)
+        self.users, self.items = (Learner(*pair, device) for pair in sides)
 
     def run(self, user_items: csr_array, rates: Iterable[tuple[float, float]]) -> None:
         """One epoch for each pair of first and last shares of the learning rate."""
         by_user, by_item = self._rows(user_items), self._rows(user_items.T.tocsr())
+        self._by_item = by_item
         self.users.refresh(by_user, self.items.frozen)
         for first_rate, last_rate in rates:
             self.items.phase(by_item, self.users.frozen, first_rate, last_rate)
             self.users.phase(by_user, self.items.frozen, first_rate, last_rate)
+
+    def item_vectors(self) -> Tensor:
+        """As (items, aspects, width), each drawn towards its users' by the `smoothing` setting."""
+        vectors = self.items.frozen.vectors.transpose(0, 1).clone(
+            memory_format=torch.contiguous_format
+        )
+        if smoothing := self.items.side.settings.smoothing:
+            for part, batch in _parts(self._by_item):
+                around = normalize(self.users.frozen.neighbourhoods(batch), dim=-1).transpose(0, 1)
+                vectors[part] = normalize(vectors[part] + smoothing * around, dim=-1)
+        return vectors
+
+    def reorder_aspects(self, order: Places) -> None:
+        """The encoders are shared by the aspects, so renumbering them changes no score."""
+        index = torch.from_numpy(order).to(self.device)
+        for learner in (self.users, self.items):
+            learner.side.prototypes.data = learner.side.prototypes.data[index]
+            frozen = learner.frozen
+            learner.frozen = Frozen(
+                frozen.vectors[index], frozen.probabilities[index], frozen.biases
+            )
 
     def _rows(self, matrix: csr_array) -> Rows:
         offsets, columns = (
@@ -88,26 +126,46 @@ class Fit:
         return Rows(offsets, columns)
 
 
-def _spectral_start(user_items: csr_array, settings: FitSettings) -> list[tuple[Side, Frozen]]:
-    users, items = spectral_vectors(user_items, settings.width, settings.svd_power)
-    popularity = torch.from_numpy(user_items.sum(axis=0))
-    prototypes = cluster_centres(items, popularity.sqrt(), settings.aspects)
+def pick_device(name: str) -> torch.device:
+    if name == "cuda" and not torch.cuda.is_available():
+        raise UserError("--device cuda needs a GPU and a CUDA build of torch; none was found.")
+    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
 
-    def start(own: Tensor, other: Tensor, disentangled: bool, counts) -> tuple[Side, Frozen]:
-        table = other * settings.start_scale * math.sqrt(settings.width)
+
+def schedule(epochs: int, *, resumed: bool = False) -> list[tuple[float, float]]:
+    """The learning rate holds and then falls to zero. A resumed fit falls from half of it."""
+    points = np.interp(
+        np.arange(epochs + 1) / epochs, [0, 0.5, 1], [0.5, 0.25, 0] if resumed else [1, 1, 0]
+    )
+    return list(pairwise(points.tolist()))
+
+
+def _spectral_start(
+    user_items: csr_array, settings: FitSettings, earlier: Floats | None
+) -> list[tuple[Side, Frozen]]:
+    users, items = spectral_vectors(user_items, settings.width)
+    weights = torch.from_numpy(user_items.sum(axis=0)).sqrt()
+    if earlier is not None and earlier.shape[1] == settings.aspects:
+        prototypes = continued_centres(items, weights, torch.from_numpy(earlier))
+    else:
+        prototypes = cluster_centres(items, weights, settings.aspects)
+
+    def start(own: Tensor, other: Tensor, disentangled: bool) -> tuple[Side, Frozen]:
+        table = other * START_SCALE * math.sqrt(settings.width)
         side = SphericalSide(table, prototypes, settings, disentangled)
-        side.column_bias.data += settings.bias_start * torch.from_numpy(counts).clamp(min=1).log()
         latents = own.repeat(settings.aspects, 1, 1)
-        return side, Frozen(latents, side.probabilities(latents).detach())
+        return side, Frozen(latents, side.probabilities(latents).detach(), torch.ones(len(own)))
 
-    return [start(users, items, settings.user_aspects, user_items.sum(axis=0)), start(items, users, settings.item_aspects, user_items.sum(axis=1))]
+    return [start(users, items, settings.user_aspects), start(items, users, settings.item_aspects)]
 
 
 def _published_start(user_items: csr_array, settings: FitSettings) -> list[tuple[Side, Frozen]]:
     def start(rows: int, columns: int, disentangled: bool) -> tuple[Side, Frozen]:
         side = PublishedSide(columns, settings, disentangled)
         latents = 0.01 * torch.randn(settings.aspects, rows, settings.width)
-        return side, Frozen(side.vectors(latents).detach(), side.probabilities(latents).detach())
+        return side, Frozen(
+            side.vectors(latents).detach(), side.probabilities(latents).detach(), torch.ones(rows)
+        )
 
     users, items = user_items.shape
     return [start(users, items, settings.user_aspects), start(items, users, settings.item_aspects)]

@@ -3,29 +3,35 @@
 Each item is regressed on its nearest neighbours alone, so the Gram matrix `G` is never held.
 """
 
+import heapq
+
 import numba
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-Floats = NDArray[np.float32]
-Indices = NDArray[np.int32]
+from model.scoring.arrays import Floats, Indices
+
 Sparse = tuple[Indices, Indices]
 
+HISTORY_POWER = 0.25
+RIDGE = 20.0
+OWN_RIDGE = 1.0
 BLOCK_BYTES = 256 << 20
 LONGEST_HISTORY = 2000
 STRIPES = 32
 
 
-def fit_links(user_items: csr_array, neighbours=100, beta=0.3, ridge=20.0, q=1.0, npow=0.5) -> csr_array:
+def fit_links(user_items: csr_array, neighbours: int) -> csr_array:
     """`B` as (source item, target item): what having the source adds to the target's score."""
+    item_count = user_items.shape[1]
+    if not neighbours:
+        return csr_array((item_count, item_count), dtype=np.float32)
     user_items = _thinned(user_items)
     item_users = user_items.T.tocsr()
-    item_count = user_items.shape[1]
-    weights = (np.maximum(np.diff(user_items.indptr), 1) ** -beta).astype(np.float32)
+    weights = (np.maximum(np.diff(user_items.indptr), 1) ** -HISTORY_POWER).astype(np.float32)
     by_user = (user_items.indptr.astype(np.int32), user_items.indices.astype(np.int32))
     by_item = (item_users.indptr.astype(np.int32), item_users.indices.astype(np.int32))
-    scale = (np.maximum(np.diff(item_users.indptr), 1) ** -npow).astype(np.float32)
+    scale = (np.maximum(np.diff(item_users.indptr), 1) ** -0.5).astype(np.float32)
     chosen, values = _nearest(by_user, by_item, weights, scale, min(neighbours, item_count))
     count = chosen.shape[1]
     chunk = BLOCK_BYTES // (4 * count * count)
@@ -35,7 +41,7 @@ def fit_links(user_items: csr_array, neighbours=100, beta=0.3, ridge=20.0, q=1.0
         wanted = csr_array((slots, (part.ravel()[slots], slots)), shape=(item_count, part.size))
         wanted_by = (wanted.indptr.astype(np.int32), wanted.indices.astype(np.int32))
         blocks = _blocks(by_user, by_item, weights, part, wanted_by)
-        _solve(blocks, values[start : start + chunk], ridge, q)
+        _solve(blocks, values[start : start + chunk])
     targets, places = np.nonzero(chosen >= 0)
     entries = (chosen[targets, places], targets.astype(np.int32))
     return csr_array((values[targets, places], entries), shape=(item_count, item_count))
@@ -76,23 +82,27 @@ def _nearest(
     chosen = np.full((item_count, count), -1, np.int32)
     values = np.zeros((item_count, count), np.float32)
     for stripe in numba.prange(STRIPES):
-        _nearest_stripe(stripe, by_user, by_item, weights, scale, chosen, values)
+        row, touched = np.zeros(item_count, np.float32), np.empty(item_count + 1, np.int32)
+        for item in range(stripe, item_count, STRIPES):
+            others = touched[: _gram_row(item, by_user, by_item, weights, row, touched)]
+            _keep_nearest(item, others, row, scale, chosen[item], values[item])
     return chosen, values
 
 
 @numba.njit(cache=True)
-def _nearest_stripe(stripe, by_user, by_item, weights, scale, chosen, values):
-    item_count, count = chosen.shape
-    row, touched = np.zeros(item_count, np.float32), np.empty(item_count + 1, np.int32)
-    for item in range(stripe, item_count, STRIPES):
-        others = touched[: _gram_row(item, by_user, by_item, weights, row, touched)]
-        row[item] = 0
-        best = others[others != item]
-        if len(best) > count:
-            best = best[np.argpartition(-row[best] * scale[best], count)[:count]]
-        chosen[item, : len(best)] = best
-        values[item, : len(best)] = row[best]
-        row[others] = 0
+def _keep_nearest(
+    item: int, others: Indices, row: Floats, scale: Floats, chosen: Indices, values: Floats
+) -> None:
+    """Fill `chosen` and `values` from one row of `G`, and zero the row again."""
+    nearest = [(np.float32(0), np.int32(-1))] * len(chosen)
+    for other in others:
+        closeness = row[other] * scale[other]
+        if closeness > nearest[0][0] and other != item:
+            heapq.heapreplace(nearest, (closeness, other))
+    for place, (_, other) in enumerate(nearest):
+        chosen[place], values[place] = other, row[other] * (other >= 0)
+    for other in others:
+        row[other] = 0
 
 
 @numba.njit(cache=True, parallel=True)
@@ -118,14 +128,14 @@ def _blocks(
 
 
 @numba.njit(cache=True, parallel=True, fastmath=True)
-def _solve(blocks: Floats, values: Floats, ridge: float, q: float) -> None:
+def _solve(blocks: Floats, values: Floats) -> None:
     """Overwrite `values` with the ridge solutions, by Cholesky on the lower triangles."""
     count = blocks.shape[1]
     for target in numba.prange(len(blocks)):
         block, solution = blocks[target], values[target]
         for i in range(count):
             line = block[i]
-            line[i] += ridge + q * line[i]
+            line[i] += RIDGE + OWN_RIDGE * line[i]
             for j in range(i + 1):
                 rest = line[j] - _dot(line, block[j], j)
                 line[j] = rest / block[j, j] if j < i else np.sqrt(rest)

@@ -12,20 +12,22 @@ CLUSTER_ROUNDS = 20
 CLUSTER_SAMPLE = 20_000
 
 
-def spectral_vectors(user_items: csr_array, width: int, power: float = 1.0) -> tuple[Tensor, Tensor]:
+def spectral_vectors(user_items: csr_array, width: int) -> tuple[Tensor, Tensor]:
     """Unit-length user and item vectors from a randomised SVD of the degree-normalised matrix."""
     user_scale = np.maximum(user_items.sum(axis=1), 1) ** -0.5
     item_scale = np.maximum(user_items.sum(axis=0), 1) ** -0.5
     matrix = (user_items * user_scale[:, None] * item_scale).tocsr().astype(np.float32)
     basis = torch.randn(matrix.shape[1], min(width + 16, *matrix.shape))
     for _ in range(POWER_ITERATIONS):
-        basis = torch.linalg.qr(torch.from_numpy(matrix.T @ (matrix @ basis.contiguous().numpy()))).Q
+        basis = torch.linalg.qr(
+            torch.from_numpy(matrix.T @ (matrix @ basis.contiguous().numpy()))
+        ).Q
     left, values, right = torch.linalg.svd(
         torch.from_numpy(matrix @ basis.contiguous().numpy()), full_matrices=False
     )
 
     def unit(vectors: Tensor) -> Tensor:
-        leading = (vectors * values**power)[:, :width]
+        leading = (vectors * values)[:, :width]
         return torch.nn.functional.pad(normalize(leading, dim=1), (0, width - leading.shape[1]))
 
     return unit(left), unit(basis @ right.T)
@@ -44,3 +46,9 @@ def cluster_centres(vectors: Tensor, weights: Tensor, count: int) -> Tensor:
 
     runs = [run() for _ in range(RESTARTS)]
     return max(runs, key=lambda centres: float((points @ centres.T).amax(1).sum()))
+
+
+def continued_centres(vectors: Tensor, weights: Tensor, earlier: Tensor) -> Tensor:
+    """The centres of an earlier model's aspects, given as (item, aspect) probabilities."""
+    members = earlier * (earlier == earlier.amax(1, keepdim=True))
+    return normalize((members.T * weights) @ vectors + 1e-6 * torch.randn_like(vectors[:1]), dim=1)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import normalize
 
 from model.networks.losses import (
     aspect_probabilities,
@@ -19,6 +18,7 @@ from model.networks.sparse import Rows, pair_dots, pool, weighted_sums
 
 CONTRAST_ROWS = 128
 CONTRAST_TEMPERATURE = 0.2
+POSITIVES_PER_ROW = 100
 TINY = 1e-9
 
 
@@ -28,15 +28,43 @@ class Frozen:
 
     vectors: Tensor  # (aspects, rows, width): what the decoder multiplies.
     probabilities: Tensor  # (aspects, rows)
+    biases: Tensor  # (rows,): a factor on all of a row's rates.
+
+    def probabilities_at(self, indices: Tensor) -> Tensor:
+        return self.probabilities.index_select(1, indices)
+
+    def neighbourhoods(self, rows: Rows) -> Tensor:
+        """For each of the other side's rows, the aspect-weighted sum of its neighbours here."""
+        return weighted_sums(self.vectors, rows, self.probabilities_at(rows.columns))
+
+
+def draw_columns(weights: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Columns and shares that give an unbiased estimate of a sum weighted by `weights`."""
+    if len(weights) <= count:
+        return torch.arange(len(weights), device=weights.device), weights
+    totals = weights.double().cumsum(0)
+    step = totals[-1] / count
+    # One draw from each of `count` equal slices of the total weight.
+    points = torch.arange(count, device=weights.device) + torch.rand(count, device=weights.device)
+    drawn = torch.searchsorted(totals, points * step).clamp(max=len(weights) - 1)
+    return drawn, step.float().expand(count)
+
+
+def draw_entries(rows: Rows) -> tuple[Rows, Tensor]:
+    """A sample of each long row's entries, and each sampled entry's chance of being in it."""
+    chances = (POSITIVES_PER_ROW / rows.lengths.clamp(min=1)).clamp(max=1)
+    drawn = rows.keep(torch.rand_like(rows.columns, dtype=torch.float32) < chances[rows.owners])
+    return drawn, chances[drawn.owners]
 
 
 class Side(nn.Module, ABC):
     """Encodes rows of the interaction matrix, whose columns are the other side."""
 
-    table: nn.Parameter
-
-    def __init__(self, prototypes: Tensor, settings: FitSettings, disentangled: bool) -> None:
+    def __init__(
+        self, table: Tensor, prototypes: Tensor, settings: FitSettings, disentangled: bool
+    ) -> None:
         super().__init__()
+        self.table = nn.Parameter(table)
         self.prototypes = nn.Parameter(prototypes.clone())
         self.settings = settings
         self.disentangled = disentangled
@@ -58,42 +86,43 @@ class Side(nn.Module, ABC):
     def vectors(self, latents: Tensor) -> Tensor:
         return latents
 
+    def biases(self, rows: Rows) -> Tensor:
+        return torch.ones_like(rows.lengths, dtype=torch.float32)
+
     def probabilities(self, means: Tensor) -> Tensor:
         if not self.disentangled:
             return means.new_full(means.shape[:2], 1 / len(means))
         return aspect_probabilities(means, self.prototypes, self.settings.aspect_temperature)
 
     def pooled(self, rows: Rows, other: Frozen) -> Tensor:
-        mix = self.settings.mix
-        masks = other.probabilities.index_select(1, rows.columns)
+        mix, masks = self.settings.mix, other.probabilities_at(rows.columns)
         return pool(self.table, rows, (1 - mix) * masks + mix / len(masks))
 
     def encode(self, rows: Rows, other: Frozen) -> Frozen:
-        pooled = self.pooled(rows, other)
-        means = self.posterior(pooled)
-        latents = self.sample(pooled, means)[0] if self.settings.sample_frozen and self.training else means
-        return Frozen(self.vectors(latents), self.probabilities(means))
+        means = self.posterior(self.pooled(rows, other))
+        return Frozen(self.vectors(means), self.probabilities(means), self.biases(rows))
 
     def loss(self, rows: Rows, other: Frozen) -> Tensor:
         """The negative ELBO plus the neighbour constraint, per row of the batch."""
         settings = self.settings
-        kept = torch.rand(len(rows.columns), device=rows.columns.device) >= settings.dropout
+        kept = torch.rand_like(rows.columns, dtype=torch.float32) >= settings.dropout
         pooled = self.pooled(rows.keep(kept), other)
         means = self.posterior(pooled)
         latents, divergence = self.sample(pooled, means)
-        fit = self.reconstruction(self.vectors(latents), self.probabilities(means), rows, other)
-        loss = fit / len(rows) + settings.kl_weight * divergence.mean()
+        probabilities = self.probabilities(means)
+        fit = self.reconstruction(self.vectors(latents), probabilities, rows, other)
+        # Left alone, a few aspects take nearly all the rows, and explain nothing.
+        imbalance = -len(rows.columns) * (probabilities.mean(1) + TINY).log().mean()
+        loss = (fit + settings.balance * imbalance) / len(rows)
         if settings.gamma:
             contrast = self.contrast(latents[:, :CONTRAST_ROWS], rows.head(CONTRAST_ROWS), other)
             loss = loss + settings.gamma * contrast.sum(0).mean()
-        return loss
+        return loss + settings.kl_weight * divergence.mean()
 
     def contrast(self, latents: Tensor, rows: Rows, other: Frozen) -> Tensor:
-        settings = self.settings
-        neighbourhoods = latents
+        settings, neighbourhoods = self.settings, latents
         if settings.neighbourhood_positives:
-            weights = other.probabilities.index_select(1, rows.columns)
-            neighbourhoods = weighted_sums(other.vectors, rows, weights)[..., : settings.width]
+            neighbourhoods = other.neighbourhoods(rows)[..., : settings.width]
         return neighbour_contrast(
             latents,
             neighbourhoods,
@@ -102,11 +131,6 @@ class Side(nn.Module, ABC):
             other_aspects=settings.aspect_negatives,
         )
 
-    def draw_columns(self, other: Frozen) -> Tensor:
-        """Distinct columns, drawn uniformly, over which a batch estimates the Poisson mass."""
-        count = other.vectors.shape[1]
-        return torch.randperm(count, device=other.vectors.device)[: self.settings.negatives]
-
 
 class SphericalSide(Side):
     """The default: unit-length means, and rates that are exponential in the cosine."""
@@ -114,13 +138,15 @@ class SphericalSide(Side):
     def __init__(
         self, table: Tensor, prototypes: Tensor, settings: FitSettings, disentangled: bool
     ) -> None:
-        super().__init__(prototypes, settings, disentangled)
-        self.table = nn.Parameter(table)
-        self.column_bias = nn.Parameter(torch.zeros(len(table)))
+        super().__init__(table, prototypes, settings, disentangled)
         self.spread = nn.Parameter(torch.zeros(settings.width, 1))
 
     def posterior(self, pooled: Tensor) -> Tensor:
         return pooled * (pooled.square().sum(-1, keepdim=True) + TINY).rsqrt()
+
+    def biases(self, rows: Rows) -> Tensor:
+        """Fixed: a learned bias is noisy under sampled negatives, and validated worse."""
+        return rows.lengths.clamp(min=1).sqrt()
 
     def sample(self, pooled: Tensor, means: Tensor) -> tuple[Tensor, Tensor]:
         width = self.settings.width
@@ -134,44 +160,41 @@ class SphericalSide(Side):
         self, vectors: Tensor, probabilities: Tensor, rows: Rows, other: Frozen
     ) -> Tensor:
         """Poisson, with each row's own bias solved for: a softmax over the columns."""
-
-        def column_weights(columns: Tensor) -> Tensor:
-            roots = (other.probabilities.index_select(1, columns) + TINY).sqrt()
-            return roots * self.column_bias.index_select(0, columns).exp()
-
         scaled, roots = vectors / self.settings.tau, (probabilities + TINY).sqrt()
-        drawn = self.draw_columns(other)
-        negatives = other.vectors.index_select(1, drawn)
-        mass = (roots * poisson_mass(scaled, negatives, column_weights(drawn), bounded=False)).sum(0)
-        row_weights = rows.lengths.clamp(min=1).float() ** -self.settings.row_power
-        row_weights = row_weights * rows.lengths.sum() / (row_weights * rows.lengths).sum()
-        if self.settings.cap:
-            chance = (self.settings.cap / rows.lengths.clamp(min=1)).clamp(max=1)
-            rows = rows.keep(torch.rand(len(rows.columns)) < chance[rows.owners])
-            row_weights = row_weights / chance
-        rates = pair_dots(scaled, other.vectors, rows).exp() * column_weights(rows.columns)
-        positives = (roots.index_select(1, rows.owners) * rates).sum(0)
-        return (row_weights * rows.lengths * mass.log()).sum() - (row_weights[rows.owners] * positives.log()).sum()
+        drawn, shares = draw_columns(other.biases, self.settings.negatives)
+        weights = (other.probabilities_at(drawn) + TINY).sqrt() * shares
+        mass = poisson_mass(scaled, other.vectors.index_select(1, drawn), weights, bounded=False)
+        entries, chances = draw_entries(rows)
+        rates = pair_dots(scaled, other.vectors, entries).exp()
+        rates = rates * (other.probabilities_at(entries.columns) + TINY).sqrt()
+        positives = (roots.index_select(1, entries.owners) * rates).sum(0)
+        return (rows.lengths * (roots * mass).sum(0).log()).sum() - (
+            positives.log() / chances
+        ).sum()
 
 
 class PublishedSide(Side):
     """As in the paper: Gaussian latents from a shallow network, and rates through a sigmoid."""
 
     def __init__(self, columns: int, settings: FitSettings, disentangled: bool) -> None:
-        width, hidden = settings.width, settings.hidden
-        super().__init__(torch.randn(settings.aspects, width) / width**.5, settings, disentangled)
-        self.table = nn.Parameter((2 * torch.rand(columns, hidden) - 1) / math.sqrt(columns))
+        width, hidden = settings.width, 2 * settings.width
+        table = (2 * torch.rand(columns, hidden) - 1) / math.sqrt(columns)
+        prototypes = torch.randn(settings.aspects, width) / math.sqrt(width)
+        super().__init__(table, prototypes, settings, disentangled)
         self.hidden_bias = nn.Parameter(torch.zeros(hidden))
         self.mean = nn.Linear(hidden, width)
         self.deviation = nn.Linear(hidden, width)
         self.skip = nn.Linear(width, width)
 
+    def pooled(self, rows: Rows, other: Frozen) -> Tensor:
+        return (super().pooled(rows, other) + self.hidden_bias).tanh()
+
     def posterior(self, pooled: Tensor) -> Tensor:
-        means: Tensor = self.mean((pooled + self.hidden_bias).tanh())
+        means: Tensor = self.mean(pooled)
         return means
 
     def sample(self, pooled: Tensor, means: Tensor) -> tuple[Tensor, Tensor]:
-        log_deviations = nn.functional.logsigmoid(self.deviation((pooled + self.hidden_bias).tanh()))
+        log_deviations = nn.functional.logsigmoid(self.deviation(pooled))
         latents = torch.addcmul(means, log_deviations.exp(), torch.randn_like(means))
         return latents, gaussian_kl(means, log_deviations).mean(0)
 
@@ -182,13 +205,13 @@ class PublishedSide(Side):
     def reconstruction(
         self, vectors: Tensor, probabilities: Tensor, rows: Rows, other: Frozen
     ) -> Tensor:
-        """Poisson over all pairs. The sampled mass is an unbiased estimate of the full sum."""
-        if not self.settings.own_weights:
-            probabilities = torch.ones_like(probabilities)
-        drawn = self.draw_columns(other)
-        weights = other.probabilities.index_select(1, drawn) * (len(self.table) / len(drawn))
+        """Poisson over all pairs. Both sampled sums are unbiased estimates of the full ones."""
+        gates = probabilities * self.settings.rate_scale
+        drawn, shares = draw_columns(other.biases, self.settings.negatives)
+        weights = other.probabilities_at(drawn) * shares
         mass = poisson_mass(vectors, other.vectors.index_select(1, drawn), weights, bounded=True)
-        rates = pair_dots(vectors, other.vectors, rows).sigmoid()
-        rates = rates * other.probabilities.index_select(1, rows.columns)
-        positives = (probabilities.index_select(1, rows.owners) * rates).sum(0)
-        return (probabilities * mass).sum() - (positives + TINY).log().sum()
+        entries, chances = draw_entries(rows)
+        rates = pair_dots(vectors, other.vectors, entries).sigmoid()
+        rates = rates * other.probabilities_at(entries.columns)
+        positives = (gates.index_select(1, entries.owners) * rates).sum(0)
+        return (gates * mass).sum() - ((positives + TINY).log() / chances).sum()

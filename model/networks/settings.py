@@ -1,38 +1,99 @@
-"""The settings of a DualVAE fit."""
+"""The settings of a DualVAE fit, and the presets. docs/model.md says what each one does."""
 
+import math
 from dataclasses import dataclass
+
+_AT_LEAST_ONE = ("aspects", "width", "epochs", "batch", "negatives")
+_LIMITS = dict.fromkeys(_AT_LEAST_ONE, (1, 100_000)) | {
+    "aspects": (1, 64),
+    "width": (1, 1024),
+    "neighbours": (0, 1000),
+    "tau": (0.02, 100),
+    "aspect_temperature": (0.01, 100),
+    "mix": (0, 1),
+    "dropout": (0, 0.99),
+}
 
 
 @dataclass(frozen=True)
 class FitSettings:
-    published: bool = False
-    aspects: int = 8
-    width: int = 64
-    epochs: int = 8
-    batch: int = 512
-    learning_rate: float = 0.01
-    negatives: int = 1024
-    tau: float = 0.1
-    aspect_temperature: float = 0.15
-    mix: float = 0.3
-    dropout: float = 0.5
-    noise: float = 0.3
-    kl_weight: float = 0.2
-    gamma: float = 0.1
+    published: bool
+    aspects: int
+    width: int
+    epochs: int
+    batch: int
+    learning_rate: float
+    negatives: int
+    neighbours: int
+    tau: float
+    aspect_temperature: float
+    gamma: float
+    kl_weight: float
+    mix: float = 0
+    dropout: float = 0
+    noise: float = 0
+    balance: float = 0
+    smoothing: float = 0
+    rate_scale: float = 1
+    # The paper's ablations.
     user_aspects: bool = True
     item_aspects: bool = True
     row_negatives: bool = True
     aspect_negatives: bool = True
     neighbourhood_positives: bool = True
-    # experiments
-    row_power: float = 0.0
-    bias_start: float = 0.0
-    bias_rate: float = 1.0
-    start_scale: float = 0.1
-    decay: float = 0.0
-    cap: int = 0
-    smooth: float = 0.0
-    hidden: int = 40
-    own_weights: bool = True
-    sample_frozen: bool = False
-    svd_power: float = 1.0
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            least, most = _LIMITS.get(name, (0, 1e30))
+            if not least <= value <= most:
+                raise ValueError(f"{name} must be between {least:g} and {most:g}")
+
+
+def _clip(value: float, least: float, most: float) -> float:
+    return min(max(value, least), most)
+
+
+def default(users: int, items: int, pairs: int) -> FitSettings:
+    """Dense data wants a softer link and more neighbours; large data needs fewer passes."""
+    return FitSettings(
+        published=False,
+        aspects=8,
+        width=64,
+        epochs=round(_clip(420_000 / (users + items), 5, 12)),
+        # The optimiser touches a whole table at each step, so the steps an epoch are bounded.
+        batch=round(_clip(max(users, items) / 100, 512, 4096)),
+        learning_rate=0.01,
+        negatives=1024,
+        neighbours=round(_clip(pairs / items, 100, 200)),
+        tau=round(0.105 * _clip(1000 * pairs / (users * items), 1, 40) ** 0.14, 3),
+        aspect_temperature=0.2,
+        gamma=0.1,
+        kl_weight=0.2,
+        mix=0.3,
+        dropout=0.5,
+        noise=0.3,
+        balance=0.1,
+        smoothing=0.5,
+    )
+
+
+def paper(users: int, items: int, pairs: int) -> FitSettings:
+    """The published rate stays near or below 1 / aspects, which dense data exceeds unscaled."""
+    return FitSettings(
+        published=True,
+        aspects=5,
+        width=20,
+        epochs=math.ceil(_clip(1_500_000 / (users + items), 40, 150)),
+        batch=128,
+        learning_rate=0.008,
+        negatives=512,
+        neighbours=0,
+        tau=1,
+        aspect_temperature=1,
+        gamma=0.01,
+        kl_weight=1,
+        rate_scale=round(_clip(150 * pairs / (users * items), 1, 5), 2),
+    )
+
+
+PRESETS = {"default": default, "paper": paper}

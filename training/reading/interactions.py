@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from model.errors import UserError
+from model.errors import UserError, printable
 from model.signals import Signal, vocabulary
 from training.interactions import Interactions, ItemFacts
 from training.reading.columns import Column, Mask
@@ -17,7 +17,7 @@ from training.reading.layout import interaction_columns, interaction_layout
 from training.reading.pairs import merge_pairs
 from training.reading.paths import expand
 from training.reading.ratings import RatingRule, default_rule
-from training.reading.report import ReadReport, printable
+from training.reading.report import ReadReport
 from training.reading.roles import (
     Layout,
     ask_for,

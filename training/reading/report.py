@@ -2,10 +2,7 @@
 
 from dataclasses import dataclass, field
 
-
-def printable(text: str) -> str:
-    """The text with control characters spelled out, so that a file can't drive the terminal."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+from model.errors import printable
 
 
 def quoted(cell: str) -> str:

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from model.errors import UserError
+from model.errors import UserError, printable
 from training.reading.header import NameScore
 from training.reading.names import INTERACTIONS, ITEMS, Names, name_score, plain
-from training.reading.report import ReadReport, printable, quoted
+from training.reading.report import ReadReport, quoted
 from training.reading.tables import Table
 
 DATE_ORDERS = ("time_dmy", "time_mdy")

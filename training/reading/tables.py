@@ -16,12 +16,11 @@ import numpy as np
 from numpy.typing import NDArray
 from python_calamine import CalamineError
 
-from model.errors import UserError
+from model.errors import UserError, printable
 from training.reading import records
 from training.reading.columns import Column, Mask
 from training.reading.header import NameScore, find_header
 from training.reading.records import MAX_COLUMNS, write_records
-from training.reading.report import printable
 from training.reading.text import (
     ENCODINGS,
     MAX_LINE_LENGTH,

@@ -1,0 +1,168 @@
+"""`dualvae train`: gather the files and the event log, train, and publish."""
+
+import hashlib
+import re
+import shlex
+import signal
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Literal
+
+from dualvae.terminal import note, say, show_table, track
+from model.errors import UserError
+from model.scoring.bundle import Bundle, Manifest
+from model.scoring.directory import ModelDirectory
+from model.signals import vocabulary
+from service.event_log import EventLog
+from service.settings import read_settings
+from training.guard import reason_to_hold_back
+from training.logged import LogContents
+from training.reading import expand, read_interactions, read_items
+from training.settings import Settings
+
+# When to train: always, when the files or options changed, or when those or the event log did.
+Trigger = Literal["always", "files", "anything"]
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+
+
+def parse_interval(text: str) -> float:
+    match = re.fullmatch(r"(\d{1,5}(?:\.\d+)?)([smhd])", text)
+    if not match or not float(match[1]):
+        raise UserError(f"--every takes a time such as 90s, 30m, 6h or 1d, not {text!r}.")
+    return float(match[1]) * _UNITS[match[2]]
+
+
+@dataclass(frozen=True)
+class TrainingJob:
+    data: Sequence[str]
+    items: str | None
+    models: Path
+    settings: Settings
+    columns: Mapping[str, str] = field(default_factory=dict)
+    min_rating: float | None = None
+    force: bool = False
+    synthetic: bool = False
+
+    def repeat(self, seconds: float) -> None:
+        """A bad night's file is reported, and the next round tries again."""
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+        while True:
+            started = time.monotonic()
+            try:
+                self.run("anything")
+            except (UserError, OSError) as error:
+                if ModelDirectory(self.models).pointer() is None:
+                    raise
+                note(*f"Error: {error}".split("\n"))
+            time.sleep(max(0, started + seconds - time.monotonic()))
+
+    def run(self, trigger: Trigger) -> None:
+        directory, started = ModelDirectory(self.models), time.monotonic()
+        fingerprint = self._fingerprint()
+        with directory.training():
+            previous = _current_bundle(directory)
+            if previous and not self.force:
+                EventLog.of(self.models, previous.manifest).close()
+            with closing(EventLog(self.models, create=True)) as log:
+                newest = next(reversed(directory.manifests()), None)
+                if previous and newest and _is_same(newest, fingerprint, log, trigger):
+                    note(f"Nothing has changed since model {newest.version}.")
+                    return
+                contents = LogContents.of(log.id, log.entries())
+            bundle = self._train(contents, fingerprint, previous)
+            reason = None if self.force else reason_to_hold_back(bundle.manifest, previous)
+            manifest = bundle.manifest.model_copy(update={"held_back": reason})
+            serves = directory.publish(replace(bundle, manifest=manifest))
+        _report(manifest, time.monotonic() - started)
+        where = (
+            "" if self.models == Path("models") else f" --models {shlex.quote(str(self.models))}"
+        )
+        if reason:
+            raise UserError(
+                f"Model {manifest.version} is stored but was not made current: {reason}. If that "
+                f"is intended, train with --force."
+            )
+        if not serves:
+            say(f"Another version is pinned. To serve this one: dualvae models{where} --use latest")
+        else:
+            say(f"Next: dualvae serve{where}")
+
+    def _train(self, log: LogContents, fingerprint: str, previous: Bundle | None) -> Bundle:
+        note("Reading")
+        data, report = read_interactions(
+            self.data,
+            columns=self.columns,
+            min_rating=self.min_rating,
+            event_types=vocabulary(read_settings().event_types),
+            erased=log.erased,
+        )
+        say(*report.lines())
+        listed, listed_at = {}, 0.0
+        if self.items:
+            listed, report = read_items(self.items, columns=self.columns)
+            listed_at = max(path.stat().st_mtime for path in expand([self.items]))
+            matched = sum(item_id in listed for item_id in data.item_ids)
+            say(*report.lines(), f"The items file has {matched:,} of {len(data.item_ids):,} items.")
+            if not matched:
+                raise UserError(
+                    f"No id in {self.items} is an item of the interactions (such as "
+                    f"{data.item_ids[0]!r}). Check the id columns named above; --column changes them."
+                )
+        # Torch takes seconds to import, so a mistake in a file is reported before it.
+        from training.pipeline import Inputs, train
+
+        inputs = Inputs(data, log, listed, listed_at, fingerprint, self.synthetic)
+        return train(inputs, self.settings, previous, track)
+
+    def _fingerprint(self) -> str:
+        """Of everything but the event log that decides what training gives."""
+        options = (version("dualvae"), self.settings, self.columns, self.min_rating)
+        digest = hashlib.sha256(repr((options, read_settings().event_types)).encode())
+        for path in expand([*self.data, *filter(None, [self.items])]):
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+        return digest.hexdigest()
+
+
+def _current_bundle(directory: ModelDirectory) -> Bundle | None:
+    """A damaged one must not stop the training that replaces it, so an older one stands in."""
+    pointer = directory.pointer()
+    for name in [*([pointer.version] if pointer else []), *reversed(directory.versions())]:
+        with suppress(UserError):
+            return directory.load(name)
+    return None
+
+
+def _is_same(newest: Manifest, fingerprint: str, log: EventLog, trigger: Trigger) -> bool:
+    if trigger == "always" or (newest.fingerprint, newest.log_id) != (fingerprint, log.id):
+        return False
+    return trigger == "files" or newest.log_position == log.last_position()
+
+
+def _report(manifest: Manifest, seconds: float) -> None:
+    counts = ", ".join(
+        f"{n:,} {name.replace('_', ' ')}"
+        for name, n in manifest.counts.items()
+        if n and name != "file_pairs"
+    )
+    label = " on the synthetic sample" if manifest.synthetic else ""
+    say("", f"Trained model {manifest.version}{label} in {seconds:.0f} s: {counts}.")
+    if validation := manifest.validation:
+        say(f"Held out {validation.held_out}, for {validation.users:,} users:")
+        rows = {"this model": validation.model, "popularity": validation.popularity}
+        show_table(
+            ["", *validation.model],
+            [[name, *(f"{value:.4f}" for value in row.values())] for name, row in rows.items()],
+        )
+    else:
+        say("No history is long enough to hold anything out, so there are no validation figures.")
+    show_table(
+        ["aspect", "items", "name"],
+        [[str(number), f"{a.size:,}", a.name] for number, a in enumerate(manifest.aspects)],
+    )

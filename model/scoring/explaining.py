@@ -1,0 +1,113 @@
+"""Why a pair has its score: by aspect, by history item, and in one sentence."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from model.scoring import kernels
+from model.scoring.arrays import Floats, best
+from model.scoring.live import LiveModel
+from model.scoring.profiles import Personal, Profile
+from model.signals import Signal
+
+REASONS = 3
+# On the default model's scale, a user's best items score about 1.
+WEAK_SCORE = 0.25
+MOSTLY = 0.5
+
+VERBS = {
+    Signal.INTEREST: "chose",
+    Signal.VIEW: "viewed",
+    Signal.CLICK: "clicked on",
+    Signal.WATCH: "watched",
+    Signal.PLAY: "played",
+    Signal.RATING: "rated",
+    Signal.CART: "added to your cart",
+    Signal.LIKE: "liked",
+    Signal.PURCHASE: "bought",
+}
+
+
+@dataclass(frozen=True)
+class Reason:
+    item: int
+    score: float
+    aspect: int
+    signal: Signal
+
+
+@dataclass(frozen=True)
+class Breakdown:
+    """`latent` and `links` have one entry an aspect, and together add up to the score."""
+
+    latent: Floats
+    links: Floats
+    reasons: list[Reason]
+
+
+def break_down(profile: Profile, item: int, boost: Floats | None) -> Breakdown:
+    latent, links = (part[0] for part in profile.parts(np.array([item], np.int32)))
+    factors = np.ones_like(latent) if boost is None else boost
+    reasons = []
+    if isinstance(profile, Personal):
+        evidence = profile.evidence
+        parts = attribution(profile, item, latent) * factors
+        totals = np.where(evidence.items == item, 0, parts.sum(axis=1))
+        reasons = [
+            Reason(
+                int(evidence.items[row]),
+                float(totals[row]),
+                int(parts[row].argmax()),
+                Signal(evidence.signals[row]),
+            )
+            for row in best(totals, REASONS)
+            if totals[row] > 0
+        ]
+    return Breakdown(latent * factors, links * factors, reasons)
+
+
+def attribution(profile: Personal, item: int, latent: Floats) -> Floats:
+    """Each history item's part in each aspect's score, as (history, aspects).
+
+    A link belongs to its source. An aspect's latent part is shared among the items that pull the
+    user's latent towards this item's, in proportion to their pull.
+    """
+    scorer, sources = profile.scorer, profile.evidence.items
+    target = scorer.weights.item_latents[item]
+    pulls = np.maximum(scorer.encoder.pulls(profile.encoding, sources, target), 0)
+    links = kernels.links_into(*scorer.links, sources, item) * profile.links_scale
+    shares = pulls / np.maximum(pulls.sum(axis=0), 1e-30)
+    parts: Floats = shares * latent + profile.source_parts * links[:, None]
+    return parts
+
+
+def summary(live: LiveModel, profile: Profile, item: int, breakdown: Breakdown) -> str:
+    if not isinstance(profile, Personal):
+        return "This score comes from popularity alone: we know of nothing that interested you."
+    scores, formula = breakdown.latent + breakdown.links, live.scorer.formula
+    if not breakdown.reasons or scores.max() <= 0:
+        sentence = "the evidence is weak: nothing in your history points to this item"
+    else:
+        name = live.aspect_names[int(scores.argmax())]
+        if scores.sum() < WEAK_SCORE and not formula.published:
+            lead = f"the evidence is weak, and closest to your interest in {name}"
+        else:
+            extent = "mostly" if scores.max() >= MOSTLY * scores.clip(0).sum() else "partly"
+            lead = f"{extent} your taste for {name}"
+        sentence = f"{lead}: you {_deeds(live, breakdown.reasons)}"
+    lender = int(live.bundle.items.lenders[item])
+    if lender >= 0:
+        like = live.catalogue.label(lender)
+        return f"This item is new, so its evidence is borrowed from items like {like}; {sentence}."
+    return f"{sentence[0].upper()}{sentence[1:]}."
+
+
+def _deeds(live: LiveModel, reasons: list[Reason]) -> str:
+    by_signal: dict[Signal, list[str]] = {}
+    for reason in reasons:
+        by_signal.setdefault(reason.signal, []).append(live.catalogue.label(reason.item))
+    return _series([f"{VERBS[signal]} {_series(labels)}" for signal, labels in by_signal.items()])
+
+
+def _series(phrases: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(phrases[:-1]), phrases[-1]]))

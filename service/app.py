@@ -1,0 +1,76 @@
+"""The application factory. `dualvae serve` runs it under uvicorn."""
+
+import asyncio
+import gc
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.openapi.utils import get_openapi
+from fastapi.staticfiles import StaticFiles
+from fastapi_offline import FastAPIOffline
+
+from model.scoring.directory import ModelDirectory
+from model.signals import vocabulary
+from service.access import Access
+from service.cache import Cache
+from service.context import Context
+from service.errors import DECLARED, handle_errors
+from service.gate import Gate
+from service.logs import write_log
+from service.metrics import Metrics
+from service.routes import changes, lists, lookups, status
+from service.settings import read_settings
+from service.state import Follower
+
+ROUTERS = (lists.cached, lists.sessions, changes.router, lookups.router, status.router)
+
+
+def create_app() -> FastAPI:
+    settings, metrics = read_settings(), Metrics()
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Context]]:
+        follower = Follower(ModelDirectory(settings.models))
+        cache = Cache(settings.cache_mb, settings.redis)
+        following = asyncio.create_task(follower.follow())
+        # Spares every later collection a walk over the libraries' objects.
+        gc.freeze()
+        write_log("info", "model_loaded", model=follower.served.live.version)
+        yield {"context": Context(follower, cache, metrics, vocabulary(settings.event_types))}
+        following.cancel()
+        if cache.shared:
+            cache.shared.close()
+        follower.served.log.close()
+        write_log("info", "stopped")
+
+    app: FastAPI = FastAPIOffline(
+        title="dualvae",
+        version=version("dualvae"),
+        lifespan=lifespan,
+        redirect_slashes=False,
+        redoc_url=None,
+        static_url="/docs-static",
+        # Spans would carry the ids in paths to wherever OTEL_* variables point.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    for router in ROUTERS:
+        app.include_router(router, responses=DECLARED)
+    app.mount("/static", StaticFiles(directory=status.STATIC))
+    app.add_middleware(Gate, access=Access(settings), metrics=metrics)
+    handle_errors(app)
+
+    def openapi() -> dict[str, Any]:
+        schema = get_openapi(title=app.title, version=app.version, routes=app.routes)
+        if settings.has_keys:
+            key = {"type": "apiKey", "in": "header", "name": "X-API-Key"}
+            schema["components"]["securitySchemes"] = {"key": key}
+            schema["security"] = [{"key": []}]
+            for probe in ("/health/live", "/health/ready"):
+                schema["paths"][probe]["get"]["security"] = []
+        return schema
+
+    app.openapi = openapi  # type: ignore[method-assign]
+    return app

@@ -1,0 +1,108 @@
+"""What handlers work with, and the route classes that prepare it."""
+
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from typing import Annotated, Any
+from urllib.parse import unquote
+
+from fastapi import Path, Request, Response
+from fastapi.routing import APIRoute
+
+from model.scoring.history import History
+from model.scoring.live import LiveModel
+from model.signals import MAX_ID_LENGTH, Signal
+from service.access import require_json
+from service.cache import Cache
+from service.errors import ApiError
+from service.metrics import Metrics
+from service.state import Follower
+
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+PathId = Annotated[str, Path(min_length=1, max_length=MAX_ID_LENGTH)]
+
+
+@dataclass(frozen=True)
+class Context:
+    follower: Follower
+    cache: Cache
+    metrics: Metrics
+    event_types: dict[str, Signal]
+
+
+def context_of(request: Request) -> Context:
+    context: Context = request.scope["state"]["context"]
+    return context
+
+
+def live_of(request: Request) -> LiveModel:
+    """The request's one model, level with everything that was acknowledged before it came."""
+    if "live" not in request.scope:
+        request.scope["live"] = context_of(request).follower.served.catch_up()
+    live: LiveModel = request.scope["live"]
+    return live
+
+
+def known_item(live: LiveModel, item_id: str) -> int:
+    if (index := live.catalogue.index.get(item_id)) is None:
+        later = " It joins at the next training." if item_id in live.catalogue.untrained else ""
+        raise ApiError(404, "unknown_item", f"The model does not know item {item_id!r}.{later}")
+    return index
+
+
+def unknown_user(user_id: str) -> ApiError:
+    return ApiError(404, "unknown_user", f"Nothing is known of user {user_id!r}.")
+
+
+def known_history(live: LiveModel, user_id: str) -> History:
+    if not live.knows(user_id):
+        raise unknown_user(user_id)
+    return live.history(user_id)
+
+
+class Route(APIRoute):
+    """Decodes each id in the path, once, and takes bodies only as JSON."""
+
+    def get_route_handler(self) -> Handler:
+        handle = super().get_route_handler()
+
+        async def prepared(request: Request) -> Response:
+            if self.body_field:
+                require_json(request.headers.get("content-type", ""))
+            parameters = request.scope["path_params"]
+            try:
+                parameters.update({k: unquote(v, errors="strict") for k, v in parameters.items()})
+            except UnicodeDecodeError:
+                raise ApiError(422, "invalid_request", "An id in the path is not UTF-8.") from None
+            return await self.respond(request, handle)
+
+        return prepared
+
+    async def respond(self, request: Request, handle: Handler) -> Response:
+        return await handle(request)
+
+
+class CachedRoute(Route):
+    """For GET routes whose handlers never wait, so that the model cannot move under the key."""
+
+    async def respond(self, request: Request, handle: Handler) -> Response:
+        context, live, scope = context_of(request), live_of(request), request.scope
+        user_position = live.user_positions.get(scope["path_params"].get("user"), 0)
+        key = b"%s %d %d %s?%s" % (
+            live.identity,
+            live.catalogue_position,
+            user_position,
+            scope["raw_path"],
+            scope["query_string"],
+        )
+        if (body := context.cache.get(live.version, key)) is not None:
+            result, response = "hit", Response(body, media_type="application/json")
+        else:
+            result, response = "miss", await handle(request)
+            context.cache.put(live.version, key, body := bytes(response.body))
+        context.metrics.cache(result).inc()
+        if self.path.startswith("/recommend"):
+            # Quotes inside JSON strings are escaped, so an id cannot imitate this key.
+            start = body.index(b',"source":"') + 11
+            context.metrics.lists(body[start : body.index(b'"', start)].decode()).inc()
+        response.raw_headers.append((b"x-cache", result.encode()))
+        return response

@@ -1,0 +1,122 @@
+"""Lists and explanations."""
+
+import time
+from dataclasses import replace
+from typing import Annotated
+
+import numpy as np
+from fastapi import APIRouter, Query, Request, Response
+
+from model.scoring.history import NO_HISTORY, History
+from model.scoring.live import LiveModel
+from model.scoring.options import BoostOptions
+from model.scoring.ranking import Rules, eligible_items, in_order, profile_for
+from model.signals import Signal
+from service import answers, schemas
+from service.context import (
+    CachedRoute,
+    PathId,
+    Route,
+    context_of,
+    known_history,
+    known_item,
+    live_of,
+)
+from service.errors import ApiError, json_response
+
+cached = APIRouter(route_class=CachedRoute, tags=["Lists"])
+sessions = APIRouter(route_class=Route, tags=["Lists"])
+
+ListQuery = Annotated[schemas.ListQuery, Query()]
+
+
+@cached.get("/recommend/{user}", response_model=schemas.Recommendations)
+async def recommend(request: Request, user: PathId, options: ListQuery) -> Response:
+    """The best items for a user; the popular ones if nothing is known of them."""
+    live = live_of(request)
+    page = _page(live, live.history(user), options, options.rules(live))
+    return json_response({"user": user} | page)
+
+
+@cached.get("/explain/{user}/{item}", response_model=schemas.Explanation)
+async def explain(
+    request: Request, user: PathId, item: PathId, options: Annotated[BoostOptions, Query()]
+) -> Response:
+    """A pair's score by aspect, and the history items behind it."""
+    live = live_of(request)
+    history, index = known_history(live, user), known_item(live, item)
+    boost = options.factors(live.scorer.aspect_count)
+    return json_response(answers.explanation(live, user, history, index, boost))
+
+
+@cached.get("/similar/{item}", response_model=schemas.Similar)
+async def similar(request: Request, item: PathId, options: ListQuery) -> Response:
+    """What people who chose this item also choose."""
+    live = live_of(request)
+    history = NO_HISTORY.plus([(known_item(live, item), Signal.INTEREST, 0)])
+    rules = options.rules(live)
+    page = _page(
+        live, history, options, replace(rules, excluded=np.append(rules.excluded, history.items))
+    )
+    return json_response({"item": item} | page | {"source": "similar"})
+
+
+@sessions.post("/recommend", response_model=schemas.SessionRecommendations)
+async def recommend_for_session(request: Request, body: schemas.RecommendBody) -> Response:
+    """A list for a session or a basket. Nothing is stored."""
+    live = live_of(request)
+    history, ignored = _visit(live, body)
+    page = _page(live, history, body, body.rules(live))
+    context_of(request).metrics.lists(page["source"]).inc()
+    return json_response({"user": body.user} | page | {"ignored": ignored})
+
+
+@sessions.post("/explain", response_model=schemas.SessionExplanation)
+async def explain_for_session(request: Request, body: schemas.ExplainBody) -> Response:
+    """The explanation for a session or a basket."""
+    live = live_of(request)
+    history, ignored = _visit(live, body)
+    index, boost = known_item(live, body.item), body.factors(live.scorer.aspect_count)
+    answer = answers.explanation(live, body.user, history, index, boost)
+    return json_response(answer | {"ignored": ignored})
+
+
+@sessions.post("/rank", response_model=schemas.SessionRecommendations)
+async def rank(request: Request, body: schemas.RankBody) -> Response:
+    """The given items, best first; unknown ones last, with a null score.
+
+    Unavailable and rejected items are left out. Seen ones stay, unless `seen` says otherwise.
+    """
+    if body.user is None and "history" not in body.model_fields_set:
+        raise ApiError(422, "invalid_request", "Give a user, a history, or both.")
+    live = live_of(request)
+    (history, ignored), rules = _visit(live, body), body.rules(live)
+    known, unknown = live.catalogue.known(body.items)
+    items = np.array(sorted(known), np.int32)
+    items = items[eligible_items(history, rules)[items]]
+    profile = profile_for(live.scorer, history, body.seen)
+    ranked = in_order(profile, rules, items, profile.scores(items, rules.boost), len(items))
+    listed = answers.listed_items(live, profile, ranked, rules.boost, body.breakdown)
+    for item_id in live.catalogue.allowed_untrained(unknown, body.category, body.exclude):
+        title = live.catalogue.untrained.get(item_id, {}).get("title")
+        listed.append(
+            {"item": item_id, "score": None, "title": title, "aspect": None, "new": False}
+        )
+    end = body.offset + body.n if "n" in body.model_fields_set else None
+    answer = {"user": body.user, "model": live.version, "source": profile.source}
+    return json_response(answer | {"items": listed[body.offset : end], "ignored": ignored})
+
+
+def _page(
+    live: LiveModel, history: History, options: schemas.ListQuery, rules: Rules
+) -> answers.Answer:
+    profile, ranked = options.page(live, history, rules)
+    items = answers.listed_items(live, profile, ranked, rules.boost, options.breakdown)
+    return {"model": live.version, "source": profile.source, "items": items}
+
+
+def _visit(live: LiveModel, visitor: schemas.Visitor) -> tuple[History, list[str]]:
+    """The visitor's whole history, and the ids in it that the model does not know."""
+    known, ignored = live.catalogue.known(visitor.history)
+    now = time.time()
+    return live.history(visitor.user).plus([(i, Signal.INTEREST, now) for i in known]), ignored

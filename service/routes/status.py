@@ -1,0 +1,51 @@
+"""The model's description, probes, metrics and the explorer page."""
+
+from pathlib import Path
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import FileResponse, PlainTextResponse
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from service import answers, schemas
+from service.context import Route, context_of, live_of
+from service.errors import json_response
+from service.metrics import exposition
+
+STATIC = Path(__file__).parent.parent / "static"
+PAGE_POLICY = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'"
+
+router = APIRouter(route_class=Route, tags=["Status"])
+
+
+@router.get("/model", response_model=schemas.Model)
+async def get_model(request: Request) -> Response:
+    """The version that serves, its data counts, settings and validation figures."""
+    manifest = live_of(request).bundle.manifest
+    fields = manifest.model_dump(include=set(schemas.Model.model_fields))
+    return json_response(fields | {"created": answers.moment(manifest.created)})
+
+
+@router.get("/health/live", response_model=schemas.Health)
+async def is_live() -> Response:
+    """The process answers."""
+    return json_response({"status": "ok"})
+
+
+@router.get("/health/ready", response_model=schemas.Health)
+async def is_ready(request: Request) -> Response:
+    """A model is loaded and the event log can be read. Redis is not needed."""
+    live_of(request)
+    return json_response({"status": "ok"})
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+async def get_metrics(request: Request) -> Response:
+    """Prometheus metrics, added up over the workers."""
+    context = context_of(request)
+    connected = context.cache.shared.connected if context.cache.shared else None
+    return Response(exposition(context.follower, connected), media_type=CONTENT_TYPE_LATEST)
+
+
+@router.get("/", include_in_schema=False)
+async def explorer() -> Response:
+    return FileResponse(STATIC / "index.html", headers={"content-security-policy": PAGE_POLICY})

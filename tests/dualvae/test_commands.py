@@ -1,0 +1,98 @@
+import csv
+import json
+import subprocess
+import sys
+from contextlib import closing
+
+import duckdb
+import pytest
+
+from model.entries import Event, ItemChange
+from service.event_log import EventLog
+from tests.harness import QUICK_FLAGS, cli
+
+
+def test_train_reports_and_the_bundle_outlives_its_input(sample, tmp_path):
+    header, *rows = sample[0].read_text().splitlines()
+    cut = len(rows) * 4 // 5
+    (tmp_path / "train.csv").write_text("\n".join([header, *rows[:cut], rows[0]]))
+    (tmp_path / "test.csv").write_text("\n".join([header, *rows[cut:], rows[0]]))
+    titles = "".join(f"{item},[red]\x1b[0m:smile:\n" for item in range(1, 513))
+    (tmp_path / "items.csv").write_text("item,title\n" + titles)
+    result = cli("train", "train.csv", "--items", "items.csv", *QUICK_FLAGS, cwd=tmp_path)
+    for expected in (f"{cut + 1:,} read", "1 merged", "popularity", "Next: dualvae serve"):
+        assert expected in result.stdout
+    assert r"[red]\x1b[0m:smile:" in result.stdout
+    assert "Fitting" in result.stderr
+    (tmp_path / "train.csv").unlink()
+    figures = json.loads(cli("evaluate", "test.csv", "--json", cwd=tmp_path).stdout)
+    assert 0.2 < figures["recall@20"] < figures["recall@50"] < 1
+    assert 0.1 < figures["ndcg@20"] < figures["ndcg@50"] < 1
+    assert (figures["already_seen_pairs"], figures["coverage@20"] > 0.3) == (1, True)
+
+
+def test_export_gives_the_services_lists(api, shop_models, tmp_path):
+    (tmp_path / "users.txt").write_text("42\nnobody\n")
+    options = {"offset": 2, "boost": "1:2", "category": "Games", "diversity": 0.5}
+    flags = [flag for name, value in options.items() for flag in (f"--{name}", value)]
+    out = tmp_path / "it's.parquet"
+    cli("export", out, "--models", shop_models, "--users", tmp_path / "users.txt", "-n", 3, *flags)
+    table = duckdb.read_parquet(str(out))
+    assert table.columns == ["user", "rank", "item", "score", "aspect", "title", "model"]
+    assert table.fetchall() == [
+        (user, rank, i["item"], pytest.approx(i["score"]), i["aspect"], i["title"], answer["model"])
+        for user in ("42", "nobody")
+        for answer in [api.get(f"/recommend/{user}", n=3, **options)]
+        for rank, i in enumerate(answer["items"], 3)
+    ]
+
+
+def test_a_csv_export_holds_no_formula(models, tmp_path):
+    with closing(EventLog(models)) as log:
+        log.append([ItemChange("1", {"title": '=1+1,"x"', "categories": ["Sale"]}, 0)])
+        log.append([Event("@home", "2", 1, 0), Event("-5", "2", 1, 0)])
+    cli("export", tmp_path / "out.csv", "--models", models, "--category", "Sale")
+    with (tmp_path / "out.csv").open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert {row["title"] for row in rows} == {'\'=1+1,"x"'}
+    assert {row["user"] for row in rows} > {"'@home", "-5", "42"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["train", "missing.csv"], "missing.csv"),
+        (["train", "x.csv", "--set", "epochs"], "NAME=VALUE"),
+        (["train", "x.csv", "--every", "often"], "6h"),
+        (["serve"], "dualvae train"),
+        (["serve", "--redis", "localhost"], "Redis URL"),
+        (["models"], "no model"),
+        (["export", "out.txt"], ".csv or .parquet"),
+        (["export", "out.csv", "-n", "0"], "option n"),
+    ],
+)
+def test_a_mistake_gives_one_message(tmp_path, arguments, message):
+    assert message in cli(*arguments, ok=False, cwd=tmp_path).stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_busy_port_is_named(api, shop_models):
+    port = api.url.rpartition(":")[2]
+    assert "--port" in cli("serve", "--models", shop_models, "--port", port, ok=False).stderr
+
+
+def test_the_demo_never_replaces_a_real_model(models):
+    assert "real data" in cli("demo", "--models", models, ok=False).stderr
+
+
+def test_a_missing_extra_names_the_install_line(sample, tmp_path):
+    script = "import sys; sys.modules['duckdb'] = None; from dualvae.cli import main; main()"
+    command = [sys.executable, "-c", script, "train", sample[0]]
+    result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+    assert result.returncode == 1
+    assert '".[train]"' in result.stderr
+
+
+def test_the_service_imports_no_torch():
+    script = "import sys, service.app, dualvae.server; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

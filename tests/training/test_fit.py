@@ -1,0 +1,130 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from scipy.sparse import csr_array
+from sklearn.metrics import adjusted_mutual_info_score, ndcg_score, recall_score
+
+from model.errors import UserError
+from model.networks.settings import PRESETS
+from model.scoring.directory import ModelDirectory
+from model.scoring.history import NO_HISTORY
+from tests.harness import train
+from training import links
+from training.fit import Fit, schedule
+from training.fitted import Fitted
+from training.metrics import figures
+from training.popularity import Popularity
+from training.settings import PUBLISHED_BLEND, parse_settings
+
+CUDA = pytest.param(
+    "cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+)
+
+
+@pytest.fixture(scope="module")
+def user_items():
+    dense = np.random.default_rng(0).random((60, 40)) < 0.25
+    dense[:, 5] = False
+    return csr_array(dense.astype(np.float32))
+
+
+@pytest.mark.parametrize("device", ["cpu", CUDA])
+@pytest.mark.parametrize("changes", [{}, {"user_aspects": False}, {"item_aspects": False}])
+@pytest.mark.parametrize("preset", PRESETS)
+def test_the_numpy_scorer_agrees_with_the_torch_network(user_items, preset, changes, device):
+    settings = replace(PRESETS[preset](*user_items.shape, user_items.nnz), **changes)
+    fit = Fit(user_items, settings, torch.device(device), seed=0)
+    fit.run(user_items, schedule(2))
+    fit.reorder_aspects(np.roll(np.arange(settings.aspects), 1))
+    users, items, ones = fit.users.frozen, fit.items.frozen, np.ones(40, np.float32)
+    dots = users.vectors @ fit.item_vectors().permute(1, 2, 0)
+    gates = users.probabilities[:, :, None] * items.probabilities[:, None]
+    if settings.published:
+        rates = gates * dots.sigmoid()
+    else:
+        rates = gates.sqrt() * (dots / settings.tau).exp() * items.biases
+    fitted = Fitted.of(fit, links.fit_links(user_items, 0), Popularity(ones, ones, ones))
+    scorer = fitted.scorer(PUBLISHED_BLEND)
+    for user, row in enumerate(user_items.toarray()):
+        profile = scorer.profile(NO_HISTORY.plus([(item, 1, 0) for item in row.nonzero()[0]]))
+        latent, _ = profile.parts(np.arange(40, dtype=np.int32))
+        expected = rates[:, user].T.cpu() * profile.latent_scale
+        np.testing.assert_allclose(latent, expected, rtol=2e-3, atol=1e-4 * latent.max())
+
+
+def test_links_solve_each_items_ridge_regression(user_items, monkeypatch):
+    monkeypatch.setattr(links, "BLOCK_BYTES", 4 * 8 * 8 * 7)
+    found, dense = links.fit_links(user_items, 8).toarray(), user_items.toarray()
+    gram = dense.T @ (dense * dense.sum(axis=1, keepdims=True) ** -links.HISTORY_POWER)
+    closeness = gram / np.sqrt(np.maximum(dense.sum(axis=0), 1))
+    for item in range(40):
+        near = found[:, item].nonzero()[0]
+        assert len(near) == (0 if item == 5 else 8)
+        assert item not in near
+        if len(near):
+            assert closeness[item, near].min() >= np.delete(closeness[item], [item, *near]).max()
+            block = gram[np.ix_(near, near)]
+            block = block + np.diag(links.RIDGE + links.OWN_RIDGE * block.diagonal())
+            expected = np.linalg.solve(block, gram[near, item])
+            np.testing.assert_allclose(found[near, item], expected, rtol=1e-3, atol=1e-6)
+
+
+def test_metrics_match_scikit_learn():
+    random = np.random.default_rng(0)
+    scores, relevant = random.random((30, 200)), random.random((30, 200)) < random.random((30, 1))
+    relevant[:, 0] = True
+    order = np.argsort(-scores)
+    ours = figures(order[:, :50], [row.nonzero()[0] for row in relevant], 200)
+    for cutoff in (20, 50):
+        shown = order.argsort() < cutoff
+        assert ours[f"ndcg@{cutoff}"] == pytest.approx(ndcg_score(relevant, scores, k=cutoff))
+        recall = recall_score(relevant, shown, average="samples")
+        assert ours[f"recall@{cutoff}"] == pytest.approx(recall)
+    assert ours["coverage@20"] == len(np.unique(order[:, :20])) / 200
+
+
+def test_the_default_finds_the_planted_departments_and_names_them(shop):
+    departments = [categories[0] for categories in shop.catalogue.categories]
+    tops = shop.scorer.weights.item_probabilities.argmax(axis=1)
+    assert adjusted_mutual_info_score(departments, tops) > 0.9
+    assert sorted(shop.aspect_names) == sorted(set(departments))
+
+
+@pytest.mark.parametrize("name", ["shop", "paper"])
+def test_both_presets_beat_popularity(request, name):
+    validation = request.getfixturevalue(name).bundle.manifest.validation
+    assert validation.model["recall@20"] > 1.5 * validation.popularity["recall@20"]
+
+
+def test_a_seed_repeats_a_fit(sample, tmp_path):
+    first, again, other = (
+        train(tmp_path / str(run), sample[0], seed=seed).scorer.weights.item_latents
+        for run, seed in enumerate((1, 1, 2))
+    )
+    np.testing.assert_allclose(first, again, atol=1e-4)
+    assert not np.allclose(first, other, atol=1e-2)
+
+
+@pytest.mark.parametrize("rate", [1e3, 1e30])
+def test_divergence_stops_with_advice_and_keeps_the_old_model(sample, models, rate):
+    before = ModelDirectory(models).versions()
+    with pytest.raises(UserError, match=r"diverged.*learning_rate"):
+        train(models, sample[0], learning_rate=rate)
+    assert ModelDirectory(models).versions() == before
+
+
+@pytest.mark.parametrize(
+    "setting", ["epochs=0", "epochs=x", "tau=0", "dropout=1", "mix=nan", "colour=red", "power=-1"]
+)
+def test_a_bad_setting_is_refused_by_name(setting):
+    key, value = setting.split("=")
+    with pytest.raises(UserError, match=key):
+        parse_settings("default", {key: value})
+
+
+def test_a_blend_setting_that_is_given_is_not_chosen(sample, tmp_path):
+    live = train(tmp_path, sample[0], latent_weight=1)
+    _, links_part = live.scorer.profile(live.history("42")).parts(np.arange(50, dtype=np.int32))
+    assert not links_part.any()

@@ -1,0 +1,201 @@
+import os
+import subprocess
+import sys
+import time
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from model.entries import AspectName, Erasure, Event, ItemChange
+from model.errors import UserError
+from model.scoring.directory import ModelDirectory
+from model.scoring.explaining import break_down, summary
+from model.scoring.options import ListOptions
+from model.signals import Signal
+from service.event_log import EventLog
+from tests.harness import QUICK_FLAGS, load, train
+from training.guard import reason_to_hold_back
+from training.reading import read_interactions
+from training.split import hold_out
+
+
+def write(path, *lines):
+    path.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    return path
+
+
+def log(models, *entries):
+    with closing(EventLog(models)) as events:
+        for entry in entries:
+            events.erase(entry) if isinstance(entry, Erasure) else events.append([entry])
+
+
+def listed(live, user_id, **options):
+    options = ListOptions(**options)
+    ranked = options.page(live, live.history(user_id), options.rules(live))[1]
+    assert np.isfinite(ranked.scores).all()
+    return [live.catalogue.ids[item] for item in ranked.items]
+
+
+def seen(live, user_id):
+    return {live.catalogue.ids[item] for item in live.history(user_id).items}
+
+
+def held_items(tmp_path, header, rows):
+    data, _ = read_interactions([write(tmp_path / "log.csv", header, *rows)])
+    split = hold_out(data, np.random.default_rng(0))
+    return sorted(data.item_ids[item] for item in data.items[split.held])
+
+
+def test_validation_takes_the_latest_pairs_where_there_are_times(tmp_path):
+    rows = [f"u{u},i{i},{1_700_000_000 + 1000 * (9 - i)}" for u in range(5) for i in range(10)]
+    assert set(held_items(tmp_path, "user,item,time", rows)) == {"i0", "i1"}
+
+
+def test_validation_takes_the_last_rows_unless_they_are_sorted_by_item(tmp_path):
+    rows = [f"u{u},{i}" for u in range(30) for i in (3, 10, 4, 1, 5, 9, 2, 6, 8, 7)]
+    assert held_items(tmp_path, "user,item", rows) == ["7"] * 30 + ["8"] * 30
+    rows = [f"u{u},{i}" for u in range(30) for i in range(1, 11)]
+    assert len(set(held_items(tmp_path, "user,item", rows))) > 5
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_fewer_items_than_aspects_and_short_lists(tmp_path, preset):
+    rows = ["a,1", "a,2", "a,3", "b,1", "c,2", "c,4", "d,3", "e,4", *(f"f,{i}" for i in "1234")]
+    data = write(tmp_path / "few.csv", "user,item", *rows)
+    live = train(tmp_path / "models", data, preset=preset, base={}, epochs=2)
+    assert (listed(live, "a"), listed(live, "f")) == (["4"], [])
+    assert sorted(listed(live, "b")) == ["2", "3", "4"]
+    assert len(set(live.aspect_names)) == live.scorer.aspect_count
+
+
+def test_users_with_one_interaction_each(tmp_path):
+    live = train(tmp_path / "models", write(tmp_path / "one.csv", "user,item", "a,1", "b,2", "c,3"))
+    assert live.bundle.manifest.validation is None
+    assert sorted(listed(live, "a")) == ["2", "3"]
+
+
+@pytest.mark.parametrize("lines", [[], ["user,item"], ["user,item", "a,1"]])
+def test_tiny_input_leaves_no_bundle(tmp_path, lines):
+    with pytest.raises(UserError):
+        train(tmp_path / "models", write(tmp_path / "tiny.csv", *lines))
+    assert ModelDirectory(tmp_path / "models").versions() == []
+
+
+def test_no_dense_or_squared_array_on_a_huge_sparse_matrix(tmp_path):
+    random, size = np.random.default_rng(0), 100_000
+    users = np.r_[np.arange(size), np.zeros(50_000), random.integers(size, size=50_000)]
+    items = np.r_[random.permutation(size), np.arange(50_000), random.integers(size, size=50_000)]
+    np.savetxt(tmp_path / "big.csv", np.c_[users, items], "%d", ",")
+    write(tmp_path / "test.csv", "user,item", "0,99999", "1,2", "2,3")
+    write(tmp_path / "users.txt", "0", "1", "2")
+    for arguments in (
+        ["train", "big.csv", *QUICK_FLAGS, "--set", "negatives=64", "--set", "batch=4096"],
+        ["evaluate", "test.csv"],
+        ["export", "out.csv", "--users", "users.txt"],
+    ):
+        # A child's peak starts from its parent's, so a small process stands in between.
+        measure = (
+            "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+            "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+        )
+        command = [sys.executable, "-c", measure, sys.executable, "-m", "dualvae", *arguments]
+        peak = int(subprocess.check_output(command, cwd=tmp_path).split()[-1])
+        assert peak * (1 if sys.platform == "darwin" else 1024) < 2e9
+
+
+def test_training_folds_in_events_without_counting_them_twice(sample, models):
+    now = time.time()
+    log(
+        models,
+        Event("newcomer", "1", Signal.PURCHASE, now),
+        Event("newcomer", "unheard-of", Signal.VIEW, now),
+        Event("newcomer", "2", Signal.REJECTION, now),
+        Event("newcomer", "3", Signal.NEUTRAL, now),
+    )
+    assert seen(load(models), "newcomer") == {"1", "2"}
+    live = train(models, *sample, force=True)
+    assert seen(live, "newcomer") == {"1", "2", "unheard-of"}
+    assert live.history("newcomer").counts.tolist() == [1, 1, 1]
+    assert "2" not in listed(live, "newcomer", seen="include", n=500)
+
+
+def test_erasure_outlasts_a_new_event_retraining_and_rollback(sample, models):
+    directory = ModelDirectory(models)
+    first = directory.pointer().version
+    log(models, Event("42", "500", Signal.LIKE, 1), Erasure("42", time.time()))
+    assert not load(models).knows("42")
+    log(models, Event("42", "7", Signal.VIEW, time.time()))
+    assert seen(load(models), "42") == {"7"}
+    assert seen(train(models, *sample, force=True), "42") == {"7"}
+    directory.use(first, pinned=True)
+    assert seen(load(models), "42") == {"7"}
+
+
+def test_the_later_of_a_logged_change_and_a_changed_cell_wins(sample, models, tmp_path):
+    changes = [ItemChange(i, {"title": "By API", "available": False}, time.time()) for i in "12"]
+    log(models, *changes)
+    items = write(tmp_path / "items.csv", sample[1].read_text().replace("Alder Tent", "By file"))
+    os.utime(items, (time.time() + 1,) * 2)
+    for _ in range(2):
+        catalogue = train(models, sample[0], items, force=True).catalogue
+        rows = [catalogue.index[i] for i in "12"]
+        assert [catalogue.titles[row] for row in rows] == ["By file", "By API"]
+        assert not catalogue.available[rows].any()
+    log(models, ItemChange("1", {"title": "By API again"}, time.time()))
+    assert load(models).catalogue.titles[rows[0]] == "By API again"
+
+
+def test_new_products_borrow_from_items_like_them(sample, models, tmp_path):
+    items = write(tmp_path / "items.csv", sample[1].read_text(), "odd,Xyzzy,")
+    log(models, ItemChange("fresh", {"title": "Alder Tent Deluxe", "categories": ["Camping"]}, 0))
+    live = train(models, sample[0], items, base={}, epochs=2, force=True)
+    fresh, odd = (live.catalogue.index[item_id] for item_id in ("fresh", "odd"))
+    assert min(fresh, odd) == live.first_new_item
+    log(models, *(Event("camper", i, 1, 0) for i in ("9", "17", "25")))
+    log(models, *(Event("baker", i, 1, 0) for i in ("66", "74", "82")))
+    log(models, Event("early", "fresh", 1, 0))
+    live = load(models)
+    assert "fresh" in listed(live, "camper", n=64)
+    assert "fresh" not in listed(live, "baker", n=64)
+    assert all(int(item_id) <= 64 for item_id in listed(live, "early", n=5))
+    profile = live.scorer.profile(live.history("camper"))
+    assert "borrowed" in summary(live, profile, fresh, break_down(profile, fresh, None))
+    assert profile.scores(np.array([odd], np.int32), None)[0] == pytest.approx(0, abs=1e-6)
+
+
+def test_retraining_keeps_aspect_numbers_and_drops_the_names_of_lost_ones(sample, models, shop):
+    log(models, AspectName(shop.bundle.manifest.aspects[3].key, "Our pick", 0))
+    live = train(models, *sample, seed=5, base={}, epochs=2)
+    tops = [model.scorer.weights.item_probabilities.argmax(axis=1) for model in (shop, live)]
+    assert (tops[0] == tops[1]).mean() > 0.9
+    assert live.aspect_names == [*shop.aspect_names[:3], "Our pick", *shop.aspect_names[4:]]
+    assert "Our pick" not in train(models, *sample, aspects=2, force=True).aspect_names
+
+
+def test_names_fall_back_to_title_words_then_to_typical_items(sample, tmp_path):
+    rows = [line.rsplit(",", 1)[0] for line in sample[1].read_text().splitlines()]
+    by_words = train(tmp_path / "a", sample[0], write(tmp_path / "items.csv", *rows))
+    for name, aspect in zip(by_words.aspect_names, by_words.bundle.manifest.aspects, strict=True):
+        assert any(name.split(", ")[0] in title for title in by_words.catalogue.titles)
+        assert not aspect.top_categories
+    bare = train(tmp_path / "b", sample[0])
+    assert all(name.startswith("things like item ") for name in bare.aspect_names)
+
+
+def test_a_truncated_export_is_kept_but_needs_force(sample, models, tmp_path):
+    directory, lines = ModelDirectory(models), sample[0].read_text().splitlines()
+    before, tenth = directory.pointer(), write(tmp_path / "tenth.csv", *lines[: len(lines) // 10])
+    with pytest.raises(UserError, match=r"far fewer rows.*--force"):
+        train(models, tenth)
+    assert (directory.pointer(), len(directory.versions())) == (before, 2)
+    assert train(models, tenth, force=True).version != before.version
+
+
+@pytest.mark.parametrize(("share", "users", "held"), [(0.5, 900, 1), (0.9, 900, 0), (0.5, 5, 0)])
+def test_much_worse_validation_holds_a_model_back(shop, share, users, held):
+    old = shop.bundle.manifest
+    changes = {"model": {"recall@20": share * old.validation.model["recall@20"]}, "users": users}
+    new = old.model_copy(update={"validation": old.validation.model_copy(update=changes)})
+    assert bool(reason_to_hold_back(new, shop.bundle)) == held

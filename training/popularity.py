@@ -1,0 +1,44 @@
+"""How popular each item is, overall and lately."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from model.scoring.arrays import Floats, Mask
+from model.signals import Signal
+from training.interactions import Interactions
+from training.split import has_times
+
+LATELY_SHARE = 0.1
+TREND_PRIOR = 1.0
+
+
+@dataclass(frozen=True)
+class Popularity:
+    counts: Floats  # At least 1, so that any power of it is safe.
+    lately: Floats  # The most popular item has 1.
+    trend: Floats  # Recent interest over what the item's count would lead one to expect.
+
+
+def popularity_of(data: Interactions, kept: Mask, cut: float | None = None) -> Popularity:
+    """A pair's weight halves with each further tenth of all pairs that came after it.
+
+    Counting in pairs rather than days suits any pace of traffic, and a wrong date does little harm.
+    Pairs at or after `cut` are the future, and say nothing about what is popular lately.
+    """
+    kept = kept & (data.signals != Signal.REJECTION)
+    counts = np.bincount(data.items[kept], minlength=len(data.item_ids)).astype(np.float64)
+    recent = counts
+    if has_times(data):
+        times = np.fmax(data.times, -np.inf)
+        if cut is not None:
+            kept = kept & (times < cut)
+        _, moments, sizes = np.unique(times[kept], return_inverse=True, return_counts=True)
+        later = 1 - sizes.cumsum() / max(len(moments), 1)
+        recent = np.bincount(data.items[kept], np.exp2(-later / LATELY_SHARE)[moments], len(counts))
+    expected = counts * recent.sum() / counts.sum()
+    return Popularity(
+        np.maximum(counts, 1).astype(np.float32),
+        (recent / max(recent.max(), 1e-30)).astype(np.float32),
+        ((recent + TREND_PRIOR) / (expected + TREND_PRIOR)).astype(np.float32),
+    )

@@ -1,0 +1,61 @@
+"""What `--preset` and `--set KEY=VALUE` ask for."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+
+from model.errors import UserError, first_problem
+from model.networks.settings import PRESETS, FitSettings
+
+Exponent = Annotated[float, Field(ge=-2, le=2)]
+
+
+class Blend(BaseModel, frozen=True):
+    """The settings of the score that need no refit. Validation starts from these defaults."""
+
+    latent_weight: float = Field(0.4, ge=0, le=1)
+    kappa: Exponent = 0
+    alpha: Exponent = 0.1
+    sharpness: float = Field(1, gt=0, le=3)
+    power: float = Field(0.5, ge=0.1, le=2)
+    trend: Exponent = 0
+    half_life: float = Field(0, ge=0, allow_inf_nan=False)
+
+
+PUBLISHED_BLEND = Blend(latent_weight=1, alpha=0, power=1)
+
+# Settings that the preset's network does not read, or that would change what it is.
+_FOREIGN = {
+    "default": {"published", "rate_scale"},
+    "paper": {"published", "neighbours", "tau", "noise", "smoothing", *Blend.model_fields},
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    preset: str
+    overrides: dict[str, Any]
+    blend: Blend  # Validation chooses the fields that were not set.
+    seed: int = 0
+    device: str = "auto"
+
+    def for_data(self, users: int, items: int, pairs: int) -> FitSettings:
+        return replace(PRESETS[self.preset](users, items, pairs), **self.overrides)
+
+
+def parse_settings(
+    preset: str, overrides: Mapping[str, str], seed: int = 0, device: str = "auto"
+) -> Settings:
+    example = asdict(PRESETS[preset](1, 1, 1))
+    keys = [key for key in (*example, *Blend.model_fields) if key not in _FOREIGN[preset]]
+    if unknown := overrides.keys() - set(keys):
+        raise UserError(f"Unknown setting {min(unknown)!r}. The settings are {', '.join(keys)}.")
+    given = {key: value for key, value in overrides.items() if key in example}
+    try:
+        fit = TypeAdapter(FitSettings).validate_python(example | given)
+        blend = Blend.model_validate({k: v for k, v in overrides.items() if k not in example})
+    except ValidationError as error:
+        raise UserError(f"Bad --set value. {first_problem(error.errors())}") from None
+    return Settings(preset, {key: getattr(fit, key) for key in given}, blend, seed, device)

@@ -1,0 +1,98 @@
+"""Which pairs to hold out, so that validation resembles what the model will be asked next."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from model.scoring.arrays import Mask, Places
+from model.scoring.history import Histories
+from model.signals import Signal
+from training.interactions import Interactions
+
+VALIDATION_HISTORIES = 5000
+HISTORY_SHARE = 0.2
+LATEST_SHARE = 0.15
+
+
+@dataclass(frozen=True)
+class Split:
+    held: Mask  # By pair.
+    judged: Places  # The histories that validation ranks for.
+    cut: float | None  # Where there are times, the moment at which the model pretends to stand.
+    description: str
+
+
+def has_times(data: Interactions) -> bool:
+    known = data.times[np.isfinite(data.times)]
+    return bool(len(known) >= 0.5 * len(data.times) and np.ptp(known) > 0)
+
+
+def hold_out(data: Interactions, random: np.random.Generator) -> Split:
+    """The latest pairs by time; without times, the last rows of some histories.
+
+    A log is written in order, so its last rows stand in for its latest. In a file sorted by item
+    that order means nothing, and the rows are drawn at random. Every history keeps at least half.
+    """
+    pairs = np.flatnonzero(data.signals != Signal.REJECTION)
+    owners = data.histories[pairs]
+    lengths = np.bincount(owners, minlength=data.history_count)
+    shuffled = random.random(len(pairs))
+    cut, quotas = None, lengths // 2
+
+    def latest(*keys: NDArray[np.generic]) -> Mask:
+        order = np.lexsort((*keys, owners))
+        from_end = np.empty(len(pairs), np.int64)
+        from_end[order] = lengths.cumsum()[owners] - 1 - np.arange(len(pairs))
+        return from_end < quotas[owners]
+
+    if has_times(data):
+        times = np.fmax(data.times[pairs], -np.inf)
+        cut = float(np.nanquantile(data.times, 1 - LATEST_SHARE, method="lower"))
+        chosen, description = latest(shuffled, times) & (times >= cut), "the latest interactions"
+        judged = _some(np.unique(owners[chosen]), random)
+    else:
+        judged = _some(np.flatnonzero(quotas), random)
+        quotas = np.zeros_like(quotas)
+        quotas[judged] = np.maximum(np.round(HISTORY_SHARE * lengths[judged]), 1)
+        if _sorted_by_item(data):
+            chosen, description = latest(shuffled), "a random fifth of each history"
+        else:
+            chosen, description = latest(data.positions[pairs]), "the last fifth of each history"
+    held = np.zeros(len(data.items), bool)
+    held[pairs[chosen]] = True
+    return Split(held, judged, cut, description)
+
+
+def _some(histories: Places, random: np.random.Generator) -> Places:
+    return np.sort(random.permutation(histories)[:VALIDATION_HISTORIES])
+
+
+def _sorted_by_item(data: Interactions) -> bool:
+    """Whether the rows of a history follow the item ids, as text or as numbers, up or down."""
+    order = np.lexsort((data.positions[:1_000_000], data.histories[:1_000_000]))
+    items, same = data.items[order], np.diff(data.histories[order]) == 0
+    ids = data.item_ids
+    for keys in (np.array(ids, object), np.array([i.zfill(20) for i in ids], object)):
+        rising = np.diff(keys.argsort().argsort()[items])[same] > 0
+        if same.any() and abs(rising.mean() - 0.5) > 0.45:
+            return True
+    return False
+
+
+def histories_of(data: Interactions, kept: Mask, count: int) -> Histories:
+    """The first `count` histories, with only the kept pairs."""
+    kept = kept & (data.histories < count)
+    offsets = np.searchsorted(data.histories[kept], np.arange(count + 1))
+    return Histories(
+        offsets, data.items[kept], data.signals[kept], data.counts[kept], data.times[kept]
+    )
+
+
+def interest_matrix(data: Interactions, kept: Mask) -> csr_array:
+    """The binary (history, item) matrix of the kept pairs that show interest."""
+    kept = kept & (data.signals != Signal.REJECTION)
+    entries = (data.histories[kept], data.items[kept])
+    shape = (data.history_count, len(data.item_ids))
+    return csr_array((np.ones(len(entries[0]), np.float32), entries), shape=shape)

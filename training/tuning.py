@@ -1,0 +1,126 @@
+"""Choose the blend on held-out pairs, and report the result beside popularity."""
+
+from collections.abc import Sequence
+from functools import cache, lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from model.scoring import kernels
+from model.scoring.arrays import Floats, Indices
+from model.scoring.history import History
+from model.scoring.profiles import BASE_CANDIDATES, SCALE_SAMPLE, Counted, Personal, Profile, Scorer
+from model.scoring.ranking import HEAD, Rules, ranking
+from training.fitted import Fitted
+from training.metrics import CUTOFFS, figures, ndcg, recall
+from training.settings import Blend
+
+GRID = {
+    "alpha": (-0.1, 0, 0.1, 0.2, 0.3, 0.4, 0.5),
+    "sharpness": (0.85, 1, 1.2, 1.4),
+    "kappa": (-0.9, -0.6, -0.3, 0, 0.3, 0.6),
+    "latent_weight": (0.25, 0.4, 0.55, 0.7),
+    "power": (0.5, 0.75, 1),
+}
+TIME_GRID = {"trend": (0, 0.25, 0.5, 1), "half_life": (0, 100, 25, 6)}
+FEWEST_HISTORIES = 20
+ROUNDS = 2
+
+
+class Pool:
+    """Each history's likely items with their raw scores, so that trying a blend is arithmetic."""
+
+    def __init__(
+        self,
+        fitted: Fitted,
+        half_life: float,
+        histories: Sequence[History],
+        truths: Sequence[Indices],
+    ) -> None:
+        self.fitted = fitted
+        scorer = fitted.scorer(Blend(alpha=0, half_life=half_life))
+        rules = Rules(np.ones(scorer.item_count, bool))
+        shape = (len(histories), BASE_CANDIDATES + HEAD)
+        self.items = np.zeros(shape, np.int32)
+        self.latents = np.zeros(shape, np.float32)
+        self.hits, self.present = np.zeros(shape, bool), np.zeros(shape, bool)
+        self.sizes = np.array([len(truth) for truth in truths])
+        self._sources = []
+        self.links = lru_cache(8)(self._links)
+        for row, (history, truth) in enumerate(zip(histories, truths, strict=True)):
+            profile = Personal(scorer, history)
+            items = np.union1d(profile.base, ranking(profile, rules, HEAD).items)
+            filled = np.s_[row, : len(items)]
+            self.items[filled], self.present[filled] = items, True
+            self.latents[filled] = profile.latents(items) ** (1 / scorer.formula.power)
+            self.hits[filled] = np.isin(items, truth, kind="table")
+            self._sources.append((profile.evidence.items, profile.strengths))
+
+    def _links(self, alpha: float, sharpness: float) -> Floats:
+        weights = self.fitted.weights
+        links = (
+            weights.link_offsets,
+            weights.link_targets,
+            self.fitted.link_weights(alpha, sharpness),
+        )
+        rows = zip(self._sources, self.items, strict=True)
+        return np.stack([kernels.link_totals(*links, *sources)[items] for sources, items in rows])
+
+    def merits(self, blend: Blend) -> NDArray[np.float64]:
+        """Each history's accuracy under the blend."""
+        to_rates, to_links = self.fitted.item_factors(blend)
+        latents = _scaled((self.latents * to_rates[self.items]) ** blend.power)
+        links = _scaled(
+            self.links(blend.alpha, blend.sharpness) * to_links[self.items] * self.present
+        )
+        scores = blend.latent_weight * latents + (1 - blend.latent_weight) * links
+        order = np.argsort(np.where(self.present, -scores, np.inf), axis=1)[:, : max(CUTOFFS)]
+        hits = np.take_along_axis(self.hits, order, axis=1)
+        return recall(hits, self.sizes, 20) + sum(ndcg(hits, self.sizes, k) for k in CUTOFFS)
+
+
+def _scaled(scores: Floats) -> Floats:
+    sizes = np.partition(scores, -SCALE_SAMPLE)[:, -SCALE_SAMPLE:].mean(axis=1, keepdims=True)
+    scaled: Floats = scores / np.maximum(sizes, 1e-12)
+    return scaled
+
+
+def choose_blend(
+    fitted: Fitted,
+    start: Blend,
+    histories: Sequence[History],
+    truths: Sequence[Indices],
+    *,
+    timed: bool,
+) -> Blend:
+    """Move one setting at a time, and only for a gain beyond its own standard error."""
+    if len(histories) < FEWEST_HISTORIES:
+        return start
+    pool = cache(lambda half_life: Pool(fitted, half_life, histories, truths))
+    merits = cache(lambda blend: pool(blend.half_life).merits(blend))
+
+    def sure_gain(candidate: Blend) -> float:
+        gains = merits(candidate) - merits(blend)
+        return float(gains.mean() - gains.std() / np.sqrt(len(gains)))
+
+    grid = (TIME_GRID if timed else {}) | GRID
+    blend = start
+    for name in [name for name in grid if name not in start.model_fields_set] * ROUNDS:
+        others = [blend.model_copy(update={name: value}) for value in grid[name]]
+        better = [other for other in others if sure_gain(other) > 0]
+        blend = max(better, key=lambda other: merits(other).mean(), default=blend)
+    return blend
+
+
+def validate(
+    scorer: Scorer, histories: Sequence[History], truths: Sequence[Indices], *, popular: bool
+) -> dict[str, float]:
+    rules = Rules(np.ones(scorer.item_count, bool))
+
+    def profile(history: History) -> Profile:
+        if popular:
+            return Counted(scorer, history, "popular", scorer.weights.popularity)
+        return scorer.profile(history)
+
+    lists = (ranking(profile(history), rules, max(CUTOFFS)).items for history in histories)
+    return figures(lists, truths, scorer.item_count)
