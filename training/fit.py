@@ -64,7 +64,7 @@ class Learner:
             encoded = self.side.encode(batch, other)
             self.frozen.vectors[:, part] = encoded.vectors
             self.frozen.probabilities[:, part] = encoded.probabilities
-            self.frozen.biases[part] = encoded.biases
+            self.frozen.popularity[part] = encoded.popularity
 
 
 class Fit:
@@ -80,7 +80,6 @@ class Fit:
     ) -> None:
         """`earlier` holds a previous model's (item, aspect) probabilities, to start from."""
         torch.manual_seed(seed)
-        torch.set_flush_denormal(True)
         self.device = device
         if settings.published:
             sides = _published_start(user_items, settings)
@@ -93,9 +92,13 @@ class Fit:
         by_user, by_item = self._rows(user_items), self._rows(user_items.T.tocsr())
         self._by_item = by_item
         self.users.refresh(by_user, self.items.frozen)
-        for first_rate, last_rate in rates:
-            self.items.phase(by_item, self.users.frozen, first_rate, last_rate)
-            self.users.phase(by_user, self.items.frozen, first_rate, last_rate)
+        torch.set_flush_denormal(True)
+        try:
+            for first_rate, last_rate in rates:
+                self.items.phase(by_item, self.users.frozen, first_rate, last_rate)
+                self.users.phase(by_user, self.items.frozen, first_rate, last_rate)
+        finally:
+            torch.set_flush_denormal(False)
 
     def item_vectors(self) -> Tensor:
         """As (items, aspects, width), each drawn towards its users' by the `smoothing` setting."""
@@ -115,7 +118,7 @@ class Fit:
             learner.side.prototypes.data = learner.side.prototypes.data[index]
             frozen = learner.frozen
             learner.frozen = Frozen(
-                frozen.vectors[index], frozen.probabilities[index], frozen.biases
+                frozen.vectors[index], frozen.probabilities[index], frozen.popularity
             )
 
     def _rows(self, matrix: csr_array) -> Rows:
@@ -160,12 +163,22 @@ def _spectral_start(
 
 
 def _published_start(user_items: csr_array, settings: FitSettings) -> list[tuple[Side, Frozen]]:
-    def start(rows: int, columns: int, disentangled: bool) -> tuple[Side, Frozen]:
-        side = PublishedSide(columns, settings, disentangled)
-        latents = 0.01 * torch.randn(settings.aspects, rows, settings.width)
-        return side, Frozen(
-            side.vectors(latents).detach(), side.probabilities(latents).detach(), torch.ones(rows)
-        )
+    """The two `f` start opposed, by as much as brings the mean rate to the data's density.
 
+    From a logit of zero, the first several epochs would learn nothing else.
+    """
     users, items = user_items.shape
-    return [start(users, items, settings.user_aspects), start(items, users, settings.item_aspects)]
+    share = min(user_items.nnz / (users * items) * settings.aspects / settings.rate_scale, 0.5)
+    offset = math.atanh(min(math.sqrt(math.log(1 / share - 1) / settings.width), 0.9))
+
+    def start(rows: int, columns: int, disentangled: bool, sign: int) -> tuple[Side, Frozen]:
+        side = PublishedSide(columns, settings, disentangled)
+        side.skip.bias.data.fill_(sign * offset)
+        latents = 0.01 * torch.randn(settings.aspects, rows, settings.width)
+        vectors, probabilities = side.vectors(latents), side.probabilities(latents)
+        return side, Frozen(vectors.detach(), probabilities.detach(), torch.ones(rows))
+
+    return [
+        start(users, items, settings.user_aspects, 1),
+        start(items, users, settings.item_aspects, -1),
+    ]

@@ -35,14 +35,14 @@ class Fitted:
     @staticmethod
     def of(fit: Fit, links: csr_array, popularity: Popularity) -> "Fitted":
         side, items = fit.users.side, fit.items.frozen
-        layers = np.empty(0, np.float32)
+        scales, layers = to_numpy(items.popularity), np.empty(0, np.float32)
         if isinstance(side, PublishedSide):
             dense = [side.hidden_bias, *side.mean.parameters(), *side.skip.parameters()]
-            layers = pack_layers(*map(to_numpy, dense))
+            scales, layers = np.ones_like(scales), pack_layers(*map(to_numpy, dense))
         weights = Weights(
             item_latents=to_numpy(fit.item_vectors()),
             item_probabilities=to_numpy(items.probabilities.T),
-            item_scales=to_numpy(items.biases),
+            item_scales=scales,
             popularity=popularity.lately,
             encoder_table=to_numpy(side.table),
             encoder_layers=layers,

@@ -7,23 +7,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from model.scoring import kernels
-from model.scoring.arrays import Floats, Indices
+from model.scoring.arrays import Floats, Indices, Mask, best
 from model.scoring.history import History
-from model.scoring.profiles import BASE_CANDIDATES, SCALE_SAMPLE, Counted, Personal, Profile, Scorer
-from model.scoring.ranking import HEAD, Rules, ranking
-from training.fitted import Fitted
+from model.scoring.profiles import SCALE_SAMPLE, Counted, Personal, Profile, Scorer
+from model.scoring.ranking import Rules, ranking
+from training.fitted import FLOOR_QUANTILE, Fitted
 from training.metrics import CUTOFFS, figures, ndcg, recall
 from training.settings import Blend
 
 GRID = {
     "alpha": (-0.1, 0, 0.1, 0.2, 0.3, 0.4, 0.5),
-    "sharpness": (0.85, 1, 1.2, 1.4),
+    "sharpness": (0.85, 1, 1.2, 1.4, 1.7),
     "kappa": (-0.9, -0.6, -0.3, 0, 0.3, 0.6),
-    "latent_weight": (0.25, 0.4, 0.55, 0.7),
+    "latent_weight": (0.25, 0.4, 0.55, 0.7, 0.8),
     "power": (0.5, 0.75, 1),
 }
 TIME_GRID = {"trend": (0, 0.25, 0.5, 1), "half_life": (0, 100, 25, 6)}
 FEWEST_HISTORIES = 20
+POOL = 300
 ROUNDS = 2
 
 
@@ -39,21 +40,24 @@ class Pool:
     ) -> None:
         self.fitted = fitted
         scorer = fitted.scorer(Blend(alpha=0, half_life=half_life))
-        rules = Rules(np.ones(scorer.item_count, bool))
-        shape = (len(histories), BASE_CANDIDATES + HEAD)
+        shape = (len(histories), POOL)
         self.items = np.zeros(shape, np.int32)
         self.latents = np.zeros(shape, np.float32)
-        self.hits, self.present = np.zeros(shape, bool), np.zeros(shape, bool)
+        self.hits, self.present, self.base = np.zeros((3, *shape), bool)
         self.sizes = np.array([len(truth) for truth in truths])
         self._sources = []
         self.links = lru_cache(8)(self._links)
         for row, (history, truth) in enumerate(zip(histories, truths, strict=True)):
             profile = Personal(scorer, history)
-            items = np.union1d(profile.base, ranking(profile, rules, HEAD).items)
+            estimates = profile.estimates(None)
+            estimates[history.items] = 0
+            items = kernels.shortlist(estimates, POOL)
+            items = items[best(estimates[items], POOL)]
             filled = np.s_[row, : len(items)]
             self.items[filled], self.present[filled] = items, True
             self.latents[filled] = profile.latents(items) ** (1 / scorer.formula.power)
             self.hits[filled] = np.isin(items, truth, kind="table")
+            self.base[filled] = np.isin(items, profile.base, kind="table")
             self._sources.append((profile.evidence.items, profile.strengths))
 
     def _links(self, alpha: float, sharpness: float) -> Floats:
@@ -69,19 +73,19 @@ class Pool:
     def merits(self, blend: Blend) -> NDArray[np.float64]:
         """Each history's accuracy under the blend."""
         to_rates, to_links = self.fitted.item_factors(blend)
-        latents = _scaled((self.latents * to_rates[self.items]) ** blend.power)
-        links = _scaled(
-            self.links(blend.alpha, blend.sharpness) * to_links[self.items] * self.present
-        )
+        latents = _scaled((self.latents * to_rates[self.items]) ** blend.power, self.base)
+        links = _scaled(self.links(blend.alpha, blend.sharpness) * to_links[self.items], self.base)
         scores = blend.latent_weight * latents + (1 - blend.latent_weight) * links
         order = np.argsort(np.where(self.present, -scores, np.inf), axis=1)[:, : max(CUTOFFS)]
         hits = np.take_along_axis(self.hits, order, axis=1)
         return recall(hits, self.sizes, 20) + sum(ndcg(hits, self.sizes, k) for k in CUTOFFS)
 
 
-def _scaled(scores: Floats) -> Floats:
-    sizes = np.partition(scores, -SCALE_SAMPLE)[:, -SCALE_SAMPLE:].mean(axis=1, keepdims=True)
-    scaled: Floats = scores / np.maximum(sizes, 1e-12)
+def _scaled(scores: Floats, base: Mask) -> Floats:
+    sizes = np.partition(scores * base, -SCALE_SAMPLE)[:, -SCALE_SAMPLE:].sum(axis=1)
+    sizes /= base.sum(axis=1).clip(1, SCALE_SAMPLE)
+    floor = np.quantile(sizes[sizes > 0], FLOOR_QUANTILE) if (sizes > 0).any() else 1
+    scaled: Floats = scores / np.maximum(sizes, floor)[:, None]
     return scaled
 
 

@@ -28,7 +28,7 @@ class Frozen:
 
     vectors: Tensor  # (aspects, rows, width): what the decoder multiplies.
     probabilities: Tensor  # (aspects, rows)
-    biases: Tensor  # (rows,): a factor on all of a row's rates.
+    popularity: Tensor  # (rows,): the root of the count. Negatives are drawn in proportion.
 
     def probabilities_at(self, indices: Tensor) -> Tensor:
         return self.probabilities.index_select(1, indices)
@@ -86,9 +86,6 @@ class Side(nn.Module, ABC):
     def vectors(self, latents: Tensor) -> Tensor:
         return latents
 
-    def biases(self, rows: Rows) -> Tensor:
-        return torch.ones_like(rows.lengths, dtype=torch.float32)
-
     def probabilities(self, means: Tensor) -> Tensor:
         if not self.disentangled:
             return means.new_full(means.shape[:2], 1 / len(means))
@@ -100,7 +97,8 @@ class Side(nn.Module, ABC):
 
     def encode(self, rows: Rows, other: Frozen) -> Frozen:
         means = self.posterior(self.pooled(rows, other))
-        return Frozen(self.vectors(means), self.probabilities(means), self.biases(rows))
+        popularity = rows.lengths.clamp(min=1).sqrt()
+        return Frozen(self.vectors(means), self.probabilities(means), popularity)
 
     def loss(self, rows: Rows, other: Frozen) -> Tensor:
         """The negative ELBO plus the neighbour constraint, per row of the batch."""
@@ -144,10 +142,6 @@ class SphericalSide(Side):
     def posterior(self, pooled: Tensor) -> Tensor:
         return pooled * (pooled.square().sum(-1, keepdim=True) + TINY).rsqrt()
 
-    def biases(self, rows: Rows) -> Tensor:
-        """Fixed: a learned bias is noisy under sampled negatives, and validated worse."""
-        return rows.lengths.clamp(min=1).sqrt()
-
     def sample(self, pooled: Tensor, means: Tensor) -> tuple[Tensor, Tensor]:
         width = self.settings.width
         log_ratio = means @ self.spread
@@ -159,9 +153,12 @@ class SphericalSide(Side):
     def reconstruction(
         self, vectors: Tensor, probabilities: Tensor, rows: Rows, other: Frozen
     ) -> Tensor:
-        """Poisson, with each row's own bias solved for: a softmax over the columns."""
+        """Poisson, with each row's own bias solved for: a softmax over the columns.
+
+        A column's bias is its popularity. A learned one is noisy under sampled negatives.
+        """
         scaled, roots = vectors / self.settings.tau, (probabilities + TINY).sqrt()
-        drawn, shares = draw_columns(other.biases, self.settings.negatives)
+        drawn, shares = draw_columns(other.popularity, self.settings.negatives)
         weights = (other.probabilities_at(drawn) + TINY).sqrt() * shares
         mass = poisson_mass(scaled, other.vectors.index_select(1, drawn), weights, bounded=False)
         entries, chances = draw_entries(rows)
@@ -207,8 +204,8 @@ class PublishedSide(Side):
     ) -> Tensor:
         """Poisson over all pairs. Both sampled sums are unbiased estimates of the full ones."""
         gates = probabilities * self.settings.rate_scale
-        drawn, shares = draw_columns(other.biases, self.settings.negatives)
-        weights = other.probabilities_at(drawn) * shares
+        drawn, shares = draw_columns(other.popularity, self.settings.negatives)
+        weights = other.probabilities_at(drawn) * shares / other.popularity[drawn]
         mass = poisson_mass(vectors, other.vectors.index_select(1, drawn), weights, bounded=True)
         entries, chances = draw_entries(rows)
         rates = pair_dots(vectors, other.vectors, entries).sigmoid()

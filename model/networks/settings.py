@@ -58,7 +58,7 @@ def default(users: int, items: int, pairs: int) -> FitSettings:
     return FitSettings(
         published=False,
         aspects=8,
-        width=64,
+        width=64 if users + items < 20_000 else 96,
         epochs=round(_clip(420_000 / (users + items), 5, 12)),
         # The optimiser touches a whole table at each step, so the steps an epoch are bounded.
         batch=round(_clip(max(users, items) / 100, 512, 4096)),
@@ -67,7 +67,7 @@ def default(users: int, items: int, pairs: int) -> FitSettings:
         neighbours=round(_clip(pairs / items, 100, 200)),
         tau=round(0.105 * _clip(1000 * pairs / (users * items), 1, 40) ** 0.14, 3),
         aspect_temperature=0.2,
-        gamma=0.1,
+        gamma=0.3,
         kl_weight=0.2,
         mix=0.3,
         dropout=0.5,

@@ -11,16 +11,16 @@ from numpy.typing import NDArray
 from model.scoring.arrays import Floats, Indices
 
 
-def _array(kind: numba.types.Type, dimensions: int = 1) -> numba.types.Array:
+def readonly(kind: numba.types.Type, dimensions: int = 1) -> numba.types.Array:
     return numba.types.Array(kind, dimensions, "C", readonly=True)
 
 
-_FLOATS, _MATRIX, _INDICES = _array(float32), _array(float32, 2), _array(int32)
-_LINKS = (_array(int64), _INDICES, _FLOATS)
+_FLOATS, _MATRIX, _INDICES = readonly(float32), readonly(float32, 2), readonly(int32)
+_LINKS = (readonly(int64), _INDICES, _FLOATS)
 
 
 @numba.njit(
-    (_MATRIX, _FLOATS, _array(float32, 3), _MATRIX, _INDICES, boolean, float32),
+    (_MATRIX, _FLOATS, readonly(float32, 3), _MATRIX, _INDICES, boolean, float32),
     cache=True,
     nogil=True,
     fastmath=True,
@@ -106,3 +106,34 @@ def links_into(
             if targets[link] == item:
                 found[row] = weights[link]
     return found
+
+
+@numba.njit((_FLOATS, int64), cache=True, nogil=True)
+def shortlist(values: Floats, count: int) -> Indices:
+    """In order, the places of the `count` largest positive values, and of a few more.
+
+    The values are dealt into many piles. Whatever is among the largest is at least as large as
+    the `count`-th largest of the piles' maxima, which a histogram of their bits finds.
+    """
+    bits, piles = values.view(np.int32), 4 * count
+    maxima = np.zeros(piles, np.int32)
+    for first in range(0, len(bits), piles):
+        part = bits[first : first + piles]
+        for pile in range(len(part)):
+            maxima[pile] = max(maxima[pile], part[pile])
+    top = maxima.max() >> 18
+    histogram = np.zeros(512, np.int32)
+    for maximum in maxima:
+        histogram[min(top - (maximum >> 18), 511)] += 1
+    depth = np.searchsorted(histogram.cumsum(), count)
+    threshold = np.int32(max((top - depth) << 18, 1) if depth < 511 else 1)
+    flags = np.zeros(len(bits) // 8 * 8 + 8, np.uint8)
+    for place in range(len(bits)):
+        flags[place] = bits[place] >= threshold
+    places, found = np.empty(len(flags), np.int32), 0
+    for word, any_of_eight in enumerate(flags.view(np.uint64)):
+        if any_of_eight:
+            for place in range(8 * word, 8 * word + 8):
+                places[found] = place
+                found += flags[place]
+    return places[:found].copy()

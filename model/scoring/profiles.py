@@ -10,8 +10,9 @@ from model.scoring.arrays import Floats, Indices
 from model.scoring.bundle import Formula, Weights
 from model.scoring.encoder import TINY, Encoder
 from model.scoring.history import History
+from model.scoring.sketch import Sketch
 
-BASE_CANDIDATES = 300
+BASE_CANDIDATES = 100
 SCALE_SAMPLE = 20
 
 Source = Literal["personal", "popular", "repeat"]
@@ -26,6 +27,7 @@ class Scorer:
         self.links = (weights.link_offsets, weights.link_targets, weights.link_weights)
         self.item_weights = self.gate(weights.item_probabilities) * weights.item_scales[:, None]
         self.item_count, self.aspect_count = weights.item_probabilities.shape
+        self.sketch = Sketch(weights.item_latents, weights.item_probabilities, self.item_weights)
 
     def gate(self, probabilities: Floats) -> Floats:
         """The factor that aspect probabilities put on a rate."""
@@ -45,8 +47,15 @@ class Scorer:
 class Counted:
     """Scores that come from counting, split by each item's own aspect probabilities."""
 
+    estimable = True
+
     def __init__(self, scorer: Scorer, history: History, source: Source, scores: Floats) -> None:
         self.scorer, self.history, self.source, self._scores = scorer, history, source, scores
+
+    def estimates(self, boost: Floats | None) -> Floats:
+        if boost is None:
+            return self._scores
+        return self._scores * (self.scorer.weights.item_probabilities @ boost)
 
     def scores(self, items: Indices, boost: Floats | None) -> Floats:
         return self._scores[items] if boost is None else np.vecdot(self.parts(items)[0], boost)
@@ -64,32 +73,32 @@ class Personal:
     def __init__(self, scorer: Scorer, history: History) -> None:
         self.scorer, self.history = scorer, history
         formula = scorer.formula
+        self.estimable = not formula.published
         self.evidence = history.interests()
         self.strengths = self.evidence.recency(formula.half_life)
         self.encoding = scorer.encoder.encode(self.evidence.items, self.strengths)
         self._vectors = self.encoding.vectors / formula.tau
         self._gates = scorer.gate(self.encoding.probabilities)
         self._links = kernels.link_totals(*scorer.links, self.evidence.items, self.strengths)
-        self.base = self.most_linked(self._links, BASE_CANDIDATES)
-        self._base_latents = self.latents(self.base)
-        self.latent_size = max(_size(self._base_latents), formula.latent_floor)
+        unseen = self._links.copy()
+        unseen[history.items] = 0
+        self.base = kernels.shortlist(unseen, BASE_CANDIDATES)
+        self.latent_size = max(_size(self.latents(self.base)), formula.latent_floor)
         self.links_size = max(_size(self._links[self.base]), formula.links_floor)
         self.latent_scale = formula.latent_weight / self.latent_size
         self.links_scale = (1 - formula.latent_weight) / self.links_size
 
-    def most_linked(self, links: Floats, count: int) -> Indices:
-        """Up to `count` unseen items with the largest positive links, in the order of their index."""
-        linked = links > 0
-        linked[self.history.items] = False
-        items = np.flatnonzero(linked)
-        if len(items) > count:
-            values = links[items]
-            items = items[values >= np.partition(values, -count)[-count]][:count]
-        return items.astype(np.int32)
+    def estimates(self, boost: Floats | None) -> Floats:
+        """Roughly `scores`, for every item, at a fraction of the cost."""
+        scorer = self.scorer
+        estimates = scorer.sketch.latents(self._vectors, self._gates, boost, scorer.formula.power)
+        estimates *= self.latent_scale
+        estimates += self.links_scale * self.links(boost)
+        return estimates
 
     def scores(self, items: Indices, boost: Floats | None) -> Floats:
         if boost is None:
-            latents = self._base_latents if items is self.base else self.latents(items)
+            latents = self.latents(items)
         else:
             latents = np.vecdot(self._latents(items)[0], boost)
         return self.latent_scale * latents + self.links_scale * self.links(boost)[items]

@@ -5,13 +5,15 @@ from typing import Literal
 
 import numpy as np
 
+from model.scoring import kernels
 from model.scoring.arrays import Floats, Indices, Mask, Places, best
 from model.scoring.history import NO_HISTORY, History
-from model.scoring.profiles import BASE_CANDIDATES, Personal, Profile, Scorer
+from model.scoring.profiles import Profile, Scorer
 
 DEEPEST = 500
 HEAD = 50
-FEW_ITEMS = 2000
+SHORT, LONG = 120, 2000
+FEW_ITEMS = 1000
 DIVERSITY_POOL = 1000
 
 Seen = Literal["exclude", "include", "only"]
@@ -54,32 +56,32 @@ def eligible_items(history: History, rules: Rules) -> Mask:
 def ranking(profile: Profile, rules: Rules, depth: int) -> Ranked:
     """The first `depth` items of a ranking that does not depend on `depth`.
 
-    Its head comes from a shortlist where that is safe, and the rest from all eligible items. An
-    item that the shortlist missed stays out, so that scores descend and no page ever changes.
+    In a large catalogue its head comes from a short shortlist and the rest from a long one. An
+    item that the short one missed stays out, so that scores descend and no page ever changes.
     """
     eligible = eligible_items(profile.history, rules)
-    head = _head(profile, rules, eligible, depth) if isinstance(profile, Personal) else None
-    if head is not None and depth <= HEAD:
+    estimates = None
+    if np.count_nonzero(eligible) > FEW_ITEMS and profile.estimable:
+        estimates = profile.estimates(rules.boost) * eligible
+
+    def scored(count: int) -> tuple[Indices, Floats]:
+        items = NO_HISTORY.items if estimates is None else kernels.shortlist(estimates, count)
+        if len(items) < count:
+            items = np.flatnonzero(eligible).astype(np.int32)
+        return items, profile.scores(items, rules.boost)
+
+    if estimates is None:
+        return in_order(profile, rules, *scored(DEEPEST), depth)
+    plain = rules.boost is None and not rules.diversity
+    head = in_order(profile, rules, *scored(SHORT if plain else 3 * SHORT), min(depth, HEAD))
+    if depth <= HEAD:
         return head
-    everything = np.flatnonzero(eligible).astype(np.int32)
-    if head is None:
-        return in_order(profile, rules, everything, profile.scores(everything, rules.boost), depth)
-    everything = np.setdiff1d(everything, head.items, assume_unique=True)
-    scores = profile.scores(everything, rules.boost)
+    items, scores = scored(LONG)
+    later = ~np.isin(items, head.items, kind="table")
     if not rules.diversity:
         scores[scores > head.scores[-1]] = -np.inf
-    tail = in_order(profile, rules, everything, scores, depth - HEAD)
+    tail = in_order(profile, rules, items[later], scores[later], depth - HEAD)
     return Ranked(np.append(head.items, tail.items), np.append(head.scores, tail.scores))
-
-
-def _head(profile: Personal, rules: Rules, eligible: Mask, depth: int) -> Ranked | None:
-    if rules.boost is not None or rules.seen != "exclude" or np.count_nonzero(eligible) < FEW_ITEMS:
-        return None
-    kept = eligible[profile.base]
-    if np.count_nonzero(kept) < 0.8 * BASE_CANDIDATES or not profile.links_scale:
-        return None
-    scores = profile.scores(profile.base, None)
-    return in_order(profile, rules, profile.base[kept], scores[kept], min(depth, HEAD))
 
 
 def in_order(profile: Profile, rules: Rules, items: Indices, scores: Floats, depth: int) -> Ranked:

@@ -32,10 +32,9 @@ def rows_of(matrix):
     return Rows(torch.searchsorted(sparse[:, 0].contiguous(), torch.arange(ROWS + 1)), sparse[:, 1])
 
 
-def frozen(width, biases=None):
+def frozen(width):
     vectors = normalize(torch.randn(ASPECTS, COLUMNS, width), dim=-1)
-    biases = torch.ones(COLUMNS) if biases is None else biases
-    return Frozen(vectors, torch.randn(ASPECTS, COLUMNS).softmax(0), biases)
+    return Frozen(vectors, torch.randn(ASPECTS, COLUMNS).softmax(0), torch.rand(COLUMNS) + 0.5)
 
 
 def settings_of(preset, **changes):
@@ -80,13 +79,13 @@ def test_the_published_likelihood_is_poisson_over_all_pairs(matrix):
 def test_the_default_likelihood_is_a_softmax_over_the_columns(matrix):
     settings = settings_of("default")
     side = SphericalSide(torch.randn(COLUMNS, WIDTH), torch.randn(ASPECTS, WIDTH), settings, True)
-    other = frozen(WIDTH, torch.rand(COLUMNS) + 0.5)
+    other = frozen(WIDTH)
     latents = normalize(torch.randn(ASPECTS, ROWS, WIDTH), dim=-1).requires_grad_()
     own = torch.randn(ASPECTS, ROWS).softmax(0).requires_grad_()
     gates = (own[:, :, None] * other.probabilities[:, None]).sqrt()
-    g = other.biases * (gates * (latents @ other.vectors.mT / settings.tau).exp()).sum(0)
+    g = other.popularity * (gates * (latents @ other.vectors.mT / settings.tau).exp()).sum(0)
     naive = -(matrix * (g / g.sum(1, keepdim=True)).log()).sum()
-    constant = (matrix * other.biases.log()).sum()
+    constant = (matrix * other.popularity.log()).sum()
     ours = side.reconstruction(latents, own, rows_of(matrix), other)
     assert_same_with_gradients(ours - constant, naive, [latents, own])
 

@@ -44,7 +44,7 @@ def test_the_numpy_scorer_agrees_with_the_torch_network(user_items, preset, chan
     if settings.published:
         rates = gates * dots.sigmoid()
     else:
-        rates = gates.sqrt() * (dots / settings.tau).exp() * items.biases
+        rates = gates.sqrt() * (dots / settings.tau).exp() * items.popularity
     fitted = Fitted.of(fit, links.fit_links(user_items, 0), Popularity(ones, ones, ones))
     scorer = fitted.scorer(PUBLISHED_BLEND)
     for user, row in enumerate(user_items.toarray()):
