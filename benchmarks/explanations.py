@@ -80,9 +80,8 @@ def top_aspects(live: LiveModel) -> dict[str, int]:
 
 def meaning(live: LiveModel, items_file: Path | None) -> None:
     sizes = np.array([aspect.size for aspect in live.bundle.manifest.aspects])
-    print(
-        f"\nAspects lead {sizes.min() / sizes.sum():.1%} to {sizes.max() / sizes.sum():.1%} of the items"
-    )
+    shares = sizes / sizes.sum()
+    print(f"\nAspects lead {shares.min():.1%} to {shares.max():.1%} of the items")
     if items_file:
         facts, tops = read_items(items_file)[0], top_aspects(live)
         single = [i for i in tops if len(facts[i].categories or ()) == 1]

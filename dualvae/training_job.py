@@ -21,6 +21,7 @@ from model.signals import vocabulary
 from service.event_log import EventLog
 from service.settings import read_settings
 from training.guard import reason_to_hold_back
+from training.interactions import ItemFacts
 from training.logged import LogContents
 from training.reading import expand, read_interactions, read_items
 from training.settings import Settings
@@ -103,7 +104,8 @@ class TrainingJob:
             erased=log.erased,
         )
         say(*report.lines())
-        listed, listed_at = {}, 0.0
+        listed: Mapping[str, ItemFacts] = {}
+        listed_at = 0.0
         if self.items:
             listed, report = read_items(self.items, columns=self.columns)
             listed_at = max(path.stat().st_mtime for path in expand([self.items]))
@@ -112,7 +114,7 @@ class TrainingJob:
             if not matched:
                 raise UserError(
                     f"No id in {self.items} is an item of the interactions (such as "
-                    f"{data.item_ids[0]!r}). Check the id columns named above; --column changes them."
+                    f"{data.item_ids[0]!r}). Check the id columns above, and see --column."
                 )
         # Torch takes seconds to import, so a mistake in a file is reported before it.
         from training.pipeline import Inputs, train

@@ -47,7 +47,7 @@ class Access:
 
 
 def require_json(content_type: str) -> None:
-    """A foreign page can send a form or plain text without asking the server first, but not JSON."""
+    """A foreign page can send a form or plain text without asking first, but not JSON."""
     if content_type.partition(";")[0].strip().lower() != "application/json":
         raise ApiError(415, "not_json", "Send the body as Content-Type: application/json.")
 

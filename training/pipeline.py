@@ -57,7 +57,7 @@ def train(
 
     split = hold_out(data, np.random.default_rng(settings.seed))
     known = interest_matrix(data, ~split.held)
-    fit_settings = settings.for_data(*user_items.shape, user_items.nnz)
+    fit_settings = settings.for_data(data.history_count, len(data.item_ids), user_items.nnz)
     fit = Fit(known, fit_settings, pick_device(settings.device), settings.seed, before)
     fit.run(known, track(schedule(fit_settings.epochs), "Fitting"))
     for _ in track([split], "Validating"):

@@ -1,8 +1,10 @@
 """How popular each item is, overall and lately."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from model.scoring.arrays import Floats, Mask
 from model.signals import Signal
@@ -28,7 +30,7 @@ def popularity_of(data: Interactions, kept: Mask, cut: float | None = None) -> P
     """
     kept = kept & (data.signals != Signal.REJECTION)
     counts = np.bincount(data.items[kept], minlength=len(data.item_ids)).astype(np.float64)
-    recent = counts
+    recent: NDArray[Any] = counts
     if has_times(data):
         times = np.fmax(data.times, -np.inf)
         if cut is not None:

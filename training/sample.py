@@ -47,7 +47,7 @@ def write_sample(folder: Path, seed: int = 0, users: int = 1500) -> tuple[Path, 
         types = random.choice(list(EVENT_TYPES), length, p=list(EVENT_TYPES.values()))
         times = START + random.integers(YEAR, size=length)
         rows += [(user, *row) for row in zip(items + 1, types, times, strict=True)]
-    tables = {
+    tables: dict[str, list[tuple[object, ...]]] = {
         "synthetic-interactions.csv": [
             ("user_id", "item_id", "event_type", "timestamp"),
             *sorted(rows, key=lambda row: row[3]),

@@ -15,13 +15,13 @@ Exponent = Annotated[float, Field(ge=-2, le=2)]
 class Blend(BaseModel, frozen=True):
     """The settings of the score that need no refit. Validation starts from these defaults."""
 
-    latent_weight: float = Field(0.4, ge=0, le=1)
+    latent_weight: float = Field(default=0.4, ge=0, le=1)
     kappa: Exponent = 0
     alpha: Exponent = 0.1
-    sharpness: float = Field(1, gt=0, le=3)
-    power: float = Field(0.5, ge=0.1, le=2)
+    sharpness: float = Field(default=1, gt=0, le=3)
+    power: float = Field(default=0.5, ge=0.1, le=2)
     trend: Exponent = 0
-    half_life: float = Field(0, ge=0, allow_inf_nan=False)
+    half_life: float = Field(default=0, ge=0, allow_inf_nan=False)
 
 
 PUBLISHED_BLEND = Blend(latent_weight=1, alpha=0, power=1)

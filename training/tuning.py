@@ -97,7 +97,7 @@ def choose_blend(
     *,
     timed: bool,
 ) -> Blend:
-    """Move one setting at a time, and only for a gain beyond its own standard error."""
+    """Move one setting at a time, and only for a gain beyond half of its standard error."""
     if len(histories) < FEWEST_HISTORIES:
         return start
     pool = cache(lambda half_life: Pool(fitted, half_life, histories, truths))
@@ -105,7 +105,7 @@ def choose_blend(
 
     def sure_gain(candidate: Blend) -> float:
         gains = merits(candidate) - merits(blend)
-        return float(gains.mean() - gains.std() / np.sqrt(len(gains)))
+        return float(gains.mean() - 0.5 * gains.std() / np.sqrt(len(gains)))
 
     grid = (TIME_GRID if timed else {}) | GRID
     blend = start

@@ -12,7 +12,7 @@ from torch.nn.functional import normalize
 
 
 def aspect_probabilities(latents: Tensor, prototypes: Tensor, temperature: float) -> Tensor:
-    """Attention-aware dual disentanglement: a softmax over each aspect's cosine to its prototype."""
+    """ADD in the paper: a softmax over each aspect's cosine to its prototype."""
     cosines = (normalize(latents, dim=-1) * normalize(prototypes, dim=-1)[:, None]).sum(-1)
     return (cosines / temperature).softmax(0)
 
@@ -84,5 +84,5 @@ def poisson_mass(own: Tensor, other: Tensor, weights: Tensor, *, bounded: bool) 
 
     The link is the sigmoid if `bounded`, else the exponential. `other` gets no gradient.
     """
-    mass: Tensor = _Mass.apply(own, other, weights, bounded)
+    mass: Tensor = _Mass.apply(own, other, weights, bounded)  # type: ignore[no-untyped-call]
     return mass

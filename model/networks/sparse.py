@@ -94,7 +94,7 @@ class _Pool(torch.autograd.Function):
 
 def pool(table: Tensor, rows: Rows, weights: Tensor) -> Tensor:
     """`weighted_sums` of a shared table, with a gradient for the table."""
-    pooled: Tensor = _Pool.apply(table, rows, weights)
+    pooled: Tensor = _Pool.apply(table, rows, weights)  # type: ignore[no-untyped-call]
     return pooled
 
 
@@ -129,5 +129,5 @@ def pair_dots(own: Tensor, frozen: Tensor, rows: Rows) -> Tensor:
 
     `own` is (aspects, rows, width) and gets a gradient; `frozen` is (aspects, columns, width).
     """
-    dots: Tensor = _PairDots.apply(own, frozen, rows)
+    dots: Tensor = _PairDots.apply(own, frozen, rows)  # type: ignore[no-untyped-call]
     return dots

@@ -57,7 +57,8 @@ class Catalogue:
             if name not in self._member_arrays:
                 self._member_arrays[name] = np.fromiter(self._members[name], np.int32)
             wanted[self._member_arrays[name]] = True
-        return wanted & self.available
+        wanted &= self.available
+        return wanted
 
     def allowed_untrained(
         self, item_ids: Sequence[str], categories: Sequence[str], excluded: Sequence[str]

@@ -17,7 +17,7 @@ REPEAT_HALF_LIFE = 90 * 86_400
 def merge_pairs(
     keys: NDArray[Any], signals: NDArray[np.int8], counts: Indices, times: NDArray[np.float64]
 ) -> tuple[NDArray[Any], NDArray[np.int8], Indices, NDArray[np.float64]]:
-    """One entry a key, sorted. A rejection outlasts any interest; else the strongest signal wins."""
+    """One entry a key, sorted. A rejection outlasts any interest; else the strongest wins."""
     order = np.argsort(keys, kind="stable")
     keys, signals = keys[order], signals[order]
     starts = np.flatnonzero(np.diff(keys, prepend=-1))

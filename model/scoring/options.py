@@ -40,12 +40,16 @@ class BoostOptions(BaseModel):
 
 
 class ListOptions(BoostOptions):
-    n: int = Field(20, ge=1, le=DEEPEST, description="How many items.")
-    offset: int = Field(0, ge=0, lt=DEEPEST, description=f"`offset + n` is at most {DEEPEST}.")
+    n: int = Field(default=20, ge=1, le=DEEPEST, description="How many items.")
+    offset: int = Field(
+        default=0, ge=0, lt=DEEPEST, description=f"`offset + n` is at most {DEEPEST}."
+    )
     category: Ids = Field(default_factory=list, description="Only items in any of these.")
     exclude: Ids = Field(default_factory=list, description="Never these items.")
-    seen: Seen = Field("exclude", description="`only` gives a buy-again list.")
-    diversity: float = Field(0, ge=0, le=1, description="Spreads the list over the aspects.")
+    seen: Seen = Field(default="exclude", description="`only` gives a buy-again list.")
+    diversity: float = Field(
+        default=0, ge=0, le=1, description="Spreads the list over the aspects."
+    )
 
     def rules(self, live: LiveModel) -> Rules:
         return Rules(

@@ -77,7 +77,7 @@ def _scan(
     step = np.float32(np.sqrt((queries * queries).sum(axis=1).max()) / USER_SCALE + 1e-20)
     rounded = np.zeros((len(queries), codes.shape[1]), np.int16)
     for group, index in np.ndindex(queries.shape):
-        rounded[group, index] = round(queries[group, index] / step)
+        rounded[group, index] = np.rint(queries[group, index] / step)
     bits_per_dot = np.float32(_BITS_PER_NAT * step / ITEM_SCALE * power)
     offset, largest = np.float32(_BITS_AT_ONE * (1 - power)), np.float32(1.9 * _BITS_AT_ONE)
     dots, bits = np.empty(BLOCK, np.int16), np.empty(BLOCK, np.int32)

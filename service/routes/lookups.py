@@ -50,7 +50,7 @@ async def get_item(request: Request, item: PathId) -> Response:
     live = live_of(request)
     if (fields := live.catalogue.untrained.get(item)) is None:
         return json_response(answers.item(live, known_item(live, item)))
-    blank = {"item": item, "title": None, "categories": [], "available": True}
+    blank: answers.Answer = {"item": item, "title": None, "categories": [], "available": True}
     return json_response(blank | fields | {"new": True, "interactions": 0, "aspects": []})
 
 
@@ -63,7 +63,7 @@ async def search_users(request: Request, q: Search = "", n: Count = 20) -> Respo
 
 @router.get("/users/{user}", response_model=schemas.User)
 async def get_user(request: Request, user: PathId) -> Response:
-    """A taste profile, with all that is stored on the user: the history, latest first, and events."""
+    """A taste profile, with all that is stored on the user: history (latest first) and events."""
     events = await asyncio.to_thread(context_of(request).follower.served.log.events_of, user)
     live = live_of(request)
     if not (events or live.knows(user)):

@@ -92,7 +92,7 @@ def test_negative_scores_lie_left_of_zero(page, api):
         """async () => {
             const { barsFor } = await import("./static/parts.js");
             const bar = barsFor([[3, -1]], [{ name: "a" }, { name: "b" }])([3, -1]);
-            return [...bar.children].map((part) => [part.className, part.style.left, part.style.width]);
+            return [...bar.children].map((p) => [p.className, p.style.left, p.style.width]);
         }"""
     )
     assert edges == [["", "25%", "75%"], ["negative", "0%", "25%"], ["zero", "25%", ""]]
