@@ -17,7 +17,7 @@ from model.signals import vocabulary
 from service.access import Access
 from service.cache import Cache
 from service.context import Context
-from service.errors import DECLARED, handle_errors
+from service.errors import handle_errors
 from service.gate import Gate
 from service.logs import write_log
 from service.metrics import Metrics
@@ -56,8 +56,8 @@ def create_app() -> FastAPI:
         # Spans would carry the ids in paths to wherever OTEL_* variables point.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    for router in ROUTERS:
-        app.include_router(router, responses=DECLARED)
+    # Not `include_router`, whose nested matching slows every request. The busiest routes go first.
+    app.router.routes[:0] = [route for router in ROUTERS for route in router.routes]
     app.mount("/static", StaticFiles(directory=status.STATIC))
     app.add_middleware(Gate, access=Access(settings), metrics=metrics)
     handle_errors(app)

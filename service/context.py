@@ -3,17 +3,16 @@
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from typing import Annotated, Any
-from urllib.parse import unquote
 
-from fastapi import Path, Request, Response
+from fastapi import APIRouter, Path, Request, Response
 from fastapi.routing import APIRoute
 
 from model.scoring.history import History
 from model.scoring.live import LiveModel
 from model.signals import MAX_ID_LENGTH, Signal
-from service.access import require_json
+from service.arguments import arguments_of, decode_path
 from service.cache import Cache
-from service.errors import ApiError
+from service.errors import DECLARED, ApiError
 from service.metrics import Metrics
 from service.state import Follower
 
@@ -60,19 +59,17 @@ def known_history(live: LiveModel, user_id: str) -> History:
 
 
 class Route(APIRoute):
-    """Decodes each id in the path, once, and takes bodies only as JSON."""
+    """A route whose handler takes the request and returns a finished `Response`."""
 
     def get_route_handler(self) -> Handler:
-        handle = super().get_route_handler()
+        arguments = arguments_of(self)
+
+        async def handle(request: Request) -> Response:
+            response: Response = await self.endpoint(**await arguments(request))
+            return response
 
         async def prepared(request: Request) -> Response:
-            if self.body_field:
-                require_json(request.headers.get("content-type", ""))
-            parameters = request.scope["path_params"]
-            try:
-                parameters.update({k: unquote(v, errors="strict") for k, v in parameters.items()})
-            except UnicodeDecodeError:
-                raise ApiError(422, "invalid_request", "An id in the path is not UTF-8.") from None
+            decode_path(request)
             return await self.respond(request, handle)
 
         return prepared
@@ -106,3 +103,7 @@ class CachedRoute(Route):
             context.metrics.lists(body[start : body.index(b'"', start)].decode()).inc()
         response.raw_headers.append((b"x-cache", result.encode()))
         return response
+
+
+def router_for(tag: str, route_class: type[Route] = Route) -> APIRouter:
+    return APIRouter(route_class=route_class, tags=[tag], responses=DECLARED)

@@ -5,11 +5,10 @@ from typing import Any
 
 import orjson
 from fastapi import FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from model.errors import UserError, first_problem
+from model.errors import UserError
 from service.event_log import LogError
 from service.logs import write_log
 
@@ -40,14 +39,10 @@ def error_response(error: Exception) -> Response:
     if isinstance(error, HTTPException):
         status, detail = error.status_code, error.detail
         code = error.code if isinstance(error, ApiError) else HTTPStatus(status).name.lower()
-    elif isinstance(error, RequestValidationError):
-        detail = first_problem(error.errors())
     elif isinstance(error, LogError):
         write_log("error", "log_unavailable", detail=detail)
         status, code = 503, "log_unavailable"
-    # A request may hold a lone surrogate, which JSON output cannot.
-    content = {"error": code, "detail": detail.encode(errors="replace").decode()}
-    response = json_response(content, status)
+    response = json_response({"error": code, "detail": detail}, status)
     response.headers.update(getattr(error, "headers", None) or {})
     return response
 
@@ -56,5 +51,5 @@ def handle_errors(app: FastAPI) -> None:
     async def handler(_: Request, error: Exception) -> Response:
         return error_response(error)
 
-    for kind in (HTTPException, RequestValidationError, UserError):
+    for kind in (HTTPException, UserError):
         app.add_exception_handler(kind, handler)

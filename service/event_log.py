@@ -5,6 +5,7 @@ import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -38,13 +39,27 @@ class LogError(UserError):
     """The log cannot be read or written."""
 
 
+@dataclass(frozen=True)
+class _Explained:
+    """A context in which a storage failure becomes a `LogError`."""
+
+    path: Path
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if isinstance(error, sqlite3.Error | OSError):
+            raise LogError(f"The event log {self.path} cannot be used: {error}.") from error
+
+
 class EventLog:
     """`entries` belongs to one thread at a time. The other methods may be called from any."""
 
     def __init__(self, folder: Path, *, create: bool = False) -> None:
         self.path = folder.absolute() / FILE_NAME
-        self._lock = threading.Lock()
-        with self._explained():
+        self._lock, self._explained = threading.Lock(), _Explained(self.path)
+        with self._explained:
             self._writer = self._connect("rwc" if create else "rw")
             stored_format = self._writer.execute("PRAGMA user_version").fetchone()[0]
             if stored_format > FORMAT:
@@ -90,7 +105,7 @@ class EventLog:
             return [entry for _, entry in logged if isinstance(entry, Event)]
 
     def last_position(self) -> int:
-        with self._lock, self._explained():
+        with self._lock, self._explained:
             row = self._writer.execute("SELECT max(position) FROM entries").fetchone()
         return int(row[0] or 0)
 
@@ -104,7 +119,7 @@ class EventLog:
             self._writer.execute("DELETE FROM entries WHERE user_id = ?", (erasure.user_id,))
             self._insert([erasure])
         # The deleted rows are zeroed in the database, but live on in the write-ahead log.
-        with self._lock, self._explained():
+        with self._lock, self._explained:
             if self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                 raise LogError("The user is erased, but a long read blocks the wipe. Try again.")
 
@@ -121,8 +136,8 @@ class EventLog:
         return stored
 
     def _select(self, connection: sqlite3.Connection, where: str, value: Any) -> Iterator[Logged]:
-        with self._explained():
-            query = f"SELECT position, {_COLUMNS} FROM entries WHERE {where} ORDER BY position"
+        query = f"SELECT position, {_COLUMNS} FROM entries WHERE {where} ORDER BY position"
+        with self._explained:
             for position, *row in connection.execute(query, (value,)):
                 yield position, _from_row(*row)
 
@@ -140,18 +155,11 @@ class EventLog:
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
-        with self._lock, self._explained(), self._writer:
+        with self._lock, self._explained, self._writer:
             if self.path.stat().st_ino != self._inode:
                 raise LogError("The event log was replaced on disk. Restart the service.")
             self._writer.execute("BEGIN IMMEDIATE")
             yield
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except (sqlite3.Error, OSError) as error:
-            raise LogError(f"The event log {self.path} cannot be used: {error}.") from error
 
 
 def _to_row(entry: Entry) -> tuple[Any, ...]:

@@ -13,12 +13,18 @@ from model.scoring.bundle import Validation
 from model.scoring.options import BoostOptions, Id, Ids, ListOptions
 from model.scoring.profiles import Source
 from model.scoring.ranking import DEEPEST, Seen
+from model.signals import MAX_ID_LENGTH
 
 Title = Annotated[str, StringConstraints(max_length=2000)]
 
 
 class ListQuery(ListOptions):
     breakdown: bool = Field(False, description="Give each item's score by aspect too.")
+
+
+class Search(BaseModel):
+    q: str = Field("", max_length=MAX_ID_LENGTH)
+    n: int = Field(20, ge=1, le=DEEPEST)
 
 
 class Visitor(BaseModel, extra="forbid", coerce_numbers_to_str=True):

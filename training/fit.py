@@ -56,12 +56,12 @@ class Learner:
                 f"The fit diverged at learning_rate={settings.learning_rate:g}. Try a lower one, "
                 "such as --set learning_rate=0.005."
             )
-        self.refresh(rows, other)
+        self.refresh(rows, other, sampled=settings.published)
 
     @torch.no_grad()
-    def refresh(self, rows: Rows, other: Frozen) -> None:
+    def refresh(self, rows: Rows, other: Frozen, *, sampled: bool = False) -> None:
         for part, batch in _parts(rows):
-            encoded = self.side.encode(batch, other)
+            encoded = self.side.encode(batch, other, sampled=sampled)
             self.frozen.vectors[:, part] = encoded.vectors
             self.frozen.probabilities[:, part] = encoded.probabilities
             self.frozen.popularity[part] = encoded.popularity
@@ -99,6 +99,10 @@ class Fit:
                 self.users.phase(by_user, self.items.frozen, first_rate, last_rate)
         finally:
             torch.set_flush_denormal(False)
+        # The published model learns against samples of the frozen side, and scores with means.
+        if self.users.side.settings.published:
+            self.items.refresh(by_item, self.users.frozen)
+            self.users.refresh(by_user, self.items.frozen)
 
     def item_vectors(self) -> Tensor:
         """As (items, aspects, width), each drawn towards its users' by the `smoothing` setting."""

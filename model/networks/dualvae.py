@@ -95,10 +95,12 @@ class Side(nn.Module, ABC):
         mix, masks = self.settings.mix, other.probabilities_at(rows.columns)
         return pool(self.table, rows, (1 - mix) * masks + mix / len(masks))
 
-    def encode(self, rows: Rows, other: Frozen) -> Frozen:
-        means = self.posterior(self.pooled(rows, other))
+    def encode(self, rows: Rows, other: Frozen, *, sampled: bool) -> Frozen:
+        pooled = self.pooled(rows, other)
+        means = self.posterior(pooled)
+        latents = self.sample(pooled, means)[0] if sampled else means
         popularity = rows.lengths.clamp(min=1).sqrt()
-        return Frozen(self.vectors(means), self.probabilities(means), popularity)
+        return Frozen(self.vectors(latents), self.probabilities(means), popularity)
 
     def loss(self, rows: Rows, other: Frozen) -> Tensor:
         """The negative ELBO plus the neighbour constraint, per row of the batch."""

@@ -115,7 +115,7 @@ def shortlist(values: Floats, count: int) -> Indices:
     The values are dealt into many piles. Whatever is among the largest is at least as large as
     the `count`-th largest of the piles' maxima, which a histogram of their bits finds.
     """
-    bits, piles = values.view(np.int32), 4 * count
+    bits, piles = values.view(np.int32), 4 * count + 7  # Odd, for items filtered in a rhythm.
     maxima = np.zeros(piles, np.int32)
     for first in range(0, len(bits), piles):
         part = bits[first : first + piles]

@@ -73,7 +73,7 @@ def ranking(profile: Profile, rules: Rules, depth: int) -> Ranked:
     if estimates is None:
         return in_order(profile, rules, *scored(DEEPEST), depth)
     plain = rules.boost is None and not rules.diversity
-    head = in_order(profile, rules, *scored(SHORT if plain else 3 * SHORT), min(depth, HEAD))
+    head = in_order(profile, rules, *scored(SHORT if plain else 2 * SHORT), min(depth, HEAD))
     if depth <= HEAD:
         return head
     items, scores = scored(LONG)

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from datetime import UTC
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Path, Request, Response
+from fastapi import Body, Path, Request, Response
 
 from model.entries import AspectName, Entry, Erasure, Event, ItemChange
 from model.scoring.options import MAX_LIST
 from model.signals import Signal, unknown_type_advice
 from service import schemas
-from service.context import PathId, Route, context_of, live_of
+from service.context import PathId, context_of, live_of, router_for
 from service.errors import ApiError, json_response
 
-router = APIRouter(route_class=Route, tags=["Changes"])
+router = router_for("Changes")
 
 
 @router.post("/events", response_model=schemas.Accepted)

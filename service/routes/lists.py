@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import Query, Request, Response
 
 from model.scoring.history import NO_HISTORY, History
 from model.scoring.live import LiveModel
@@ -16,16 +16,16 @@ from service import answers, schemas
 from service.context import (
     CachedRoute,
     PathId,
-    Route,
     context_of,
     known_history,
     known_item,
     live_of,
+    router_for,
 )
 from service.errors import ApiError, json_response
 
-cached = APIRouter(route_class=CachedRoute, tags=["Lists"])
-sessions = APIRouter(route_class=Route, tags=["Lists"])
+cached = router_for("Lists", CachedRoute)
+sessions = router_for("Lists")
 
 ListQuery = Annotated[schemas.ListQuery, Query()]
 

@@ -5,18 +5,16 @@ from itertools import islice
 from typing import Annotated
 
 import numpy as np
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import Query, Request, Response
 
-from model.scoring.ranking import DEEPEST
-from model.signals import MAX_ID_LENGTH, Signal
+from model.signals import Signal
 from service import answers, schemas
-from service.context import PathId, Route, context_of, known_item, live_of, unknown_user
+from service.context import PathId, context_of, known_item, live_of, router_for, unknown_user
 from service.errors import json_response
 
-router = APIRouter(route_class=Route, tags=["Look-ups"])
+router = router_for("Look-ups")
 
-Search = Annotated[str, Query(max_length=MAX_ID_LENGTH)]
-Count = Annotated[int, Query(ge=1, le=DEEPEST)]
+Search = Annotated[schemas.Search, Query()]
 
 
 @router.get("/aspects", response_model=schemas.Aspects)
@@ -37,10 +35,10 @@ async def list_aspects(request: Request) -> Response:
 
 
 @router.get("/items", response_model=schemas.FoundItems)
-async def search_items(request: Request, q: Search = "", n: Count = 20) -> Response:
+async def search_items(request: Request, options: Search) -> Response:
     """The model's items whose title has every word of `q`, the most popular first."""
     live = live_of(request)
-    found = await asyncio.to_thread(live.catalogue.search, q, n)
+    found = await asyncio.to_thread(live.catalogue.search, options.q, options.n)
     return json_response({"items": [answers.item(live, index) for index in found]})
 
 
@@ -55,10 +53,10 @@ async def get_item(request: Request, item: PathId) -> Response:
 
 
 @router.get("/users", response_model=schemas.FoundUsers)
-async def search_users(request: Request, q: Search = "", n: Count = 20) -> Response:
+async def search_users(request: Request, options: Search) -> Response:
     """Some users whose id starts with `q`."""
-    found = (user_id for user_id in live_of(request).user_ids() if user_id.startswith(q))
-    return json_response({"users": list(islice(found, n))})
+    found = (user_id for user_id in live_of(request).user_ids() if user_id.startswith(options.q))
+    return json_response({"users": list(islice(found, options.n))})
 
 
 @router.get("/users/{user}", response_model=schemas.User)

@@ -2,19 +2,19 @@
 
 from pathlib import Path
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from fastapi.responses import FileResponse, PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from service import answers, schemas
-from service.context import Route, context_of, live_of
+from service.context import context_of, live_of, router_for
 from service.errors import json_response
 from service.metrics import exposition
 
 STATIC = Path(__file__).parent.parent / "static"
 PAGE_POLICY = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'"
 
-router = APIRouter(route_class=Route, tags=["Status"])
+router = router_for("Status")
 
 
 @router.get("/model", response_model=schemas.Model)
@@ -26,7 +26,7 @@ async def get_model(request: Request) -> Response:
 
 
 @router.get("/health/live", response_model=schemas.Health)
-async def is_live() -> Response:
+async def is_live(request: Request) -> Response:
     """The process answers."""
     return json_response({"status": "ok"})
 
@@ -47,5 +47,5 @@ async def get_metrics(request: Request) -> Response:
 
 
 @router.get("/", include_in_schema=False)
-async def explorer() -> Response:
+async def explorer(request: Request) -> Response:
     return FileResponse(STATIC / "index.html", headers={"content-security-policy": PAGE_POLICY})
