@@ -95,7 +95,7 @@ def main(name: str, folder: str, *candidates: str) -> None:
             histories_of(train, m, train.history_count) for m in (~split.held, split.held)
         )
         truths = [held[row].items for row in split.judged]
-        return judge(fit(~split.held, settings), split.judged, kept, truths, item_count)["ndcg@20"]
+        return judge(fit(split.fitted, settings), split.judged, kept, truths, item_count)["ndcg@20"]
 
     settings = max(candidates, key=validated) if len(candidates) > 1 else candidates[0]
     start = time.perf_counter()

@@ -56,13 +56,15 @@ def train(
     before = previous_probabilities(previous, data.item_ids)
 
     split = hold_out(data, np.random.default_rng(settings.seed))
-    known = interest_matrix(data, ~split.held)
+    known = interest_matrix(data, split.fitted)
     fit_settings = settings.for_data(data.history_count, len(data.item_ids), user_items.nnz)
     fit = Fit(known, fit_settings, pick_device(settings.device), settings.seed, before)
     fit.run(known, track(schedule(fit_settings.epochs), "Fitting"))
     for _ in track([split], "Validating"):
         blend, validation = _validated(fit, data, split, known, settings.blend)
-    finishing = schedule(math.ceil(FINISHING_SHARE * fit_settings.epochs), resumed=True)
+    # The more pairs the fit has yet to see, the longer it goes on.
+    share = max(FINISHING_SHARE, 3 * (1 - split.fitted.mean()))
+    finishing = schedule(math.ceil(share * fit_settings.epochs), resumed=True)
     fit.run(user_items, track(finishing, "Finishing on all the data"))
     order, forerunners = align(to_numpy(fit.items.frozen.probabilities.T), before, counts)
     fit.reorder_aspects(order)
@@ -126,13 +128,13 @@ def _validated(
     if not len(split.judged):
         return blend, None
     fitted = Fitted.of(
-        fit, fit_links(known, fit_settings.neighbours), popularity_of(data, ~split.held, split.cut)
+        fit, fit_links(known, fit_settings.neighbours), popularity_of(data, split.fitted)
     )
     kept, held = (histories_of(data, m, data.history_count) for m in (~split.held, split.held))
     histories = [kept[row] for row in split.judged]
     truths = [held[row].items for row in split.judged]
     if not fit_settings.published:
-        blend = choose_blend(fitted, blend, histories, truths, timed=split.cut is not None)
+        blend = choose_blend(fitted, blend, histories, truths, timed=split.timed)
     scorer = fitted.scorer(blend, kept)
     return blend, Validation(
         held_out=split.description,

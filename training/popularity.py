@@ -22,19 +22,16 @@ class Popularity:
     trend: Floats  # Recent interest over what the item's count would lead one to expect.
 
 
-def popularity_of(data: Interactions, kept: Mask, cut: float | None = None) -> Popularity:
+def popularity_of(data: Interactions, kept: Mask) -> Popularity:
     """A pair's weight halves with each further tenth of all pairs that came after it.
 
     Counting in pairs rather than days suits any pace of traffic, and a wrong date does little harm.
-    Pairs at or after `cut` are the future, and say nothing about what is popular lately.
     """
     kept = kept & (data.signals != Signal.REJECTION)
     counts = np.bincount(data.items[kept], minlength=len(data.item_ids)).astype(np.float64)
     recent: NDArray[Any] = counts
     if has_times(data):
         times = np.fmax(data.times, -np.inf)
-        if cut is not None:
-            kept = kept & (times < cut)
         _, moments, sizes = np.unique(times[kept], return_inverse=True, return_counts=True)
         later = 1 - sizes.cumsum() / max(len(moments), 1)
         recent = np.bincount(data.items[kept], np.exp2(-later / LATELY_SHARE)[moments], len(counts))

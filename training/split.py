@@ -18,9 +18,10 @@ LATEST_SHARE = 0.15
 
 @dataclass(frozen=True)
 class Split:
-    held: Mask  # By pair.
+    fitted: Mask  # By pair: what the model learns from,
+    held: Mask  # and what it has to find. The rest is history that came after its training.
     judged: Places  # The histories that validation ranks for.
-    cut: float | None  # Where there are times, the moment at which the model pretends to stand.
+    timed: bool
     description: str
 
 
@@ -39,7 +40,7 @@ def hold_out(data: Interactions, random: np.random.Generator) -> Split:
     owners = data.histories[pairs]
     lengths = np.bincount(owners, minlength=data.history_count)
     shuffled = random.random(len(pairs))
-    cut, quotas = None, lengths // 2
+    future, quotas = _future(data), lengths // 2
 
     def latest(*keys: NDArray[np.generic]) -> Mask:
         order = np.lexsort((*keys, owners))
@@ -47,10 +48,9 @@ def hold_out(data: Interactions, random: np.random.Generator) -> Split:
         from_end[order] = lengths.cumsum()[owners] - 1 - np.arange(len(pairs))
         return from_end < quotas[owners]
 
-    if has_times(data):
-        times = np.fmax(data.times[pairs], -np.inf)
-        cut = float(np.nanquantile(data.times, 1 - LATEST_SHARE, method="lower"))
-        chosen, description = latest(shuffled, times) & (times >= cut), "the latest interactions"
+    if future is not None:
+        chosen = latest(shuffled, np.fmax(data.times[pairs], -np.inf)) & future[pairs]
+        description = "the latest interactions"
         judged = _some(np.unique(owners[chosen]), random)
     else:
         judged = _some(np.flatnonzero(quotas), random)
@@ -62,7 +62,18 @@ def hold_out(data: Interactions, random: np.random.Generator) -> Split:
             chosen, description = latest(data.positions[pairs]), "the last fifth of each history"
     held = np.zeros(len(data.items), bool)
     held[pairs[chosen]] = True
-    return Split(held, judged, cut, description)
+    fitted = ~held if future is None else ~future
+    return Split(fitted, held, judged, future is not None, description)
+
+
+def _future(data: Interactions) -> Mask | None:
+    """The pairs after one moment, if some moment has about the wanted share of them after it."""
+    if not has_times(data):
+        return None
+    cut = np.nanquantile(data.times, 1 - LATEST_SHARE, method="lower")
+    future = min((data.times > cut, data.times >= cut), key=lambda m: abs(m.mean() - LATEST_SHARE))
+    usable = 0 < future.mean() <= 0.5 and data.signals[~future].any()
+    return future if usable else None
 
 
 def _some(histories: Places, random: np.random.Generator) -> Places:

@@ -22,7 +22,8 @@ GRID = {
     "latent_weight": (0.25, 0.4, 0.55, 0.7, 0.8),
     "power": (0.5, 0.75, 1),
 }
-TIME_GRID = {"trend": (0, 0.25, 0.5, 1), "half_life": (0, 100, 25, 6)}
+TIME_GRID = {"trend": (0, 0.25, 0.5, 0.75, 1), "half_life": (0, 100, 25, 6)}
+TIME_START = {"trend": 0.5, "half_life": 25}
 FEWEST_HISTORIES = 20
 POOL = 300
 ROUNDS = 2
@@ -97,20 +98,24 @@ def choose_blend(
     *,
     timed: bool,
 ) -> Blend:
-    """Move one setting at a time, and only for a gain beyond half of its standard error."""
+    """Move one setting at a time, and only for a gain that stands out from its standard error."""
+    free = [
+        name for name in (TIME_GRID if timed else {}) | GRID if name not in start.model_fields_set
+    ]
+    blend = start.model_copy(update={name: TIME_START[name] for name in free if name in TIME_START})
     if len(histories) < FEWEST_HISTORIES:
-        return start
+        return blend
     pool = cache(lambda half_life: Pool(fitted, half_life, histories, truths))
     merits = cache(lambda blend: pool(blend.half_life).merits(blend))
 
+    caution = 1 if len(histories) < 1000 else 0.5
+
     def sure_gain(candidate: Blend) -> float:
         gains = merits(candidate) - merits(blend)
-        return float(gains.mean() - 0.5 * gains.std() / np.sqrt(len(gains)))
+        return float(gains.mean() - caution * gains.std() / np.sqrt(len(gains)))
 
-    grid = (TIME_GRID if timed else {}) | GRID
-    blend = start
-    for name in [name for name in grid if name not in start.model_fields_set] * ROUNDS:
-        others = [blend.model_copy(update={name: value}) for value in grid[name]]
+    for name in free * ROUNDS:
+        others = [blend.model_copy(update={name: value}) for value in (TIME_GRID | GRID)[name]]
         better = [other for other in others if sure_gain(other) > 0]
         blend = max(better, key=lambda other: merits(other).mean(), default=blend)
     return blend
