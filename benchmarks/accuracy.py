@@ -7,15 +7,15 @@ from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory
 
-from benchmarks.harness import evaluate, header, measured, row, split_files, train
+from benchmarks.harness import evaluate, header, load, measured, row, split_files, train
+from model.scoring.profiles import Scorer
+from training import evaluation
+from training.reading import read_interactions
 
 PAPER = "--preset paper"
 OURS = {
     "default": "",
-    "latents": "--set latent_weight=1",
-    "links": "--set latent_weight=0",
     "no-nrc": "--set gamma=0",
-    "latents-no-nrc": "--set latent_weight=1 --set gamma=0",
     "paper": PAPER,
     "paper-no-add": f"{PAPER} --set user_aspects=false --set item_aspects=false",
     "paper-no-user-aspects": f"{PAPER} --set user_aspects=false",
@@ -31,6 +31,7 @@ PEERS = {
     "EASE": ["30", "100", "300", "1000"],
     "BiVAE": ["20,100"],
 }
+PARTS = {"latents": 1, "links": 0}
 METRICS = ("recall@20", "ndcg@20", "coverage@20")
 
 
@@ -40,35 +41,49 @@ def main() -> None:
     parser.add_argument(
         "--methods", nargs="+", choices=[*OURS, *PEERS], default=["default", *PEERS]
     )
+    parser.add_argument(
+        "--parts", nargs="+", choices=PARTS, default=[], help="score these alone too"
+    )
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--set", action="append", default=[], help="passed on to dualvae train")
     parser.add_argument("--ALS", nargs="+", metavar="FACTORS,REGULARIZATION,ALPHA")
     parser.add_argument("--EASE", nargs="+", metavar="RIDGE")
     parser.add_argument("--BiVAE", nargs="+", metavar="WIDTH,EPOCHS")
     options = parser.parse_args()
-    data, test = split_files(options.split)
     header(options.split.name, *METRICS, "seconds", "peak GB")
     for method in options.methods:
-        runs = []
         if method in PEERS:
             candidates = getattr(options, method, None) or PEERS[method]
             command = [sys.executable, "-m", "benchmarks.peers", method, options.split, *candidates]
             output, _, peak = measured(*command)
-            runs.append(json.loads(output.splitlines()[-1]) | {"peak": peak})
-            method += f" ({runs[0]['settings']})"
-        else:
-            flags = [*(f"--set={setting}" for setting in options.set), *OURS[method].split()]
-            for seed in range(options.seeds):
-                with TemporaryDirectory() as models:
-                    seconds, peak = train(data, Path(models), "--seed", seed, *flags)
-                    runs.append(evaluate(test, Path(models)) | {"seconds": seconds, "peak": peak})
-        means = {name: mean(run[name] for run in runs) for name in (*METRICS, "seconds", "peak")}
-        row(
-            method,
-            *(f"{means[m]:.4f}" for m in METRICS),
-            f"{means['seconds']:.1f}",
-            f"{means['peak']:.2f}",
-        )
+            run = json.loads(output.splitlines()[-1])
+            report(f"{method} ({run['settings']})", [run | {"peak": peak}])
+            continue
+        flags = [*(f"--set={setting}" for setting in options.set), *OURS[method].split()]
+        parts = {f", {part} alone": PARTS[part] for part in options.parts}
+        runs = [run_ours(options.split, [*flags, "--seed", n], parts) for n in range(options.seeds)]
+        for part in runs[0]:
+            report(method + part, [run[part] for run in runs])
+
+
+def run_ours(split: Path, flags: list, parts: dict[str, float]) -> dict[str, dict[str, float]]:
+    data, test = split_files(split)
+    with TemporaryDirectory() as folder:
+        models = Path(folder)
+        seconds, peak = train(data, models, *flags)
+        results = {"": evaluate(test, models) | {"seconds": seconds, "peak": peak}}
+        for name, weight in parts.items():
+            live = load(models)
+            formula = live.scorer.formula.model_copy(update={"latent_weight": weight})
+            live.scorer = Scorer(live.bundle.weights, formula)
+            results[name] = evaluation.evaluate(live, read_interactions([test])[0])
+    return results
+
+
+def report(name: str, runs: list[dict[str, float]]) -> None:
+    digits = dict.fromkeys(METRICS, 4) | {"seconds": 1, "peak": 2}
+    means = (f"{mean(run[k] for run in runs):.{n}f}" for k, n in digits.items() if k in runs[0])
+    row(name, *means)
 
 
 if __name__ == "__main__":
