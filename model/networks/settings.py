@@ -58,8 +58,8 @@ def default(users: int, items: int, pairs: int) -> FitSettings:
     return FitSettings(
         published=False,
         aspects=8,
-        width=64 if users + items < 20_000 else 96,
-        epochs=round(_clip(420_000 / (users + items), 5, 12)),
+        width=64 if users + items < 50_000 else 96,
+        epochs=round(_clip(560_000 / (users + items), 5, 10)),
         # The optimiser touches a whole table at each step, so the steps an epoch are bounded.
         batch=round(_clip(max(users, items) / 100, 512, 4096)),
         learning_rate=0.01,
