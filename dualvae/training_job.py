@@ -72,6 +72,8 @@ class TrainingJob:
                 EventLog.of(self.models, previous.manifest).close()
             with closing(EventLog(self.models, create=True)) as log:
                 newest = next(reversed(directory.manifests()), None)
+                if newest and newest.held_back and self.force:
+                    trigger = "always"
                 if previous and newest and _is_same(newest, fingerprint, log, trigger):
                     note(f"Nothing has changed since model {newest.version}.")
                     return

@@ -111,6 +111,7 @@ class _PairDots(torch.autograd.Function):
                 stack.columns,
                 own.new_zeros(len(stack.columns)),
                 (len(stack), aspects * columns),
+                device=own.device,
                 check_invariants=False,
             )
         dots: Tensor = torch.sparse.sampled_addmm(

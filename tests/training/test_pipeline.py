@@ -70,6 +70,14 @@ def test_fewer_items_than_aspects_and_short_lists(tmp_path, preset):
     assert len(set(live.aspect_names)) == live.scorer.aspect_count
 
 
+def test_a_file_of_anonymous_orders_serves_baskets(tmp_path):
+    rows = [f"o{order},{order % 2}-{(order + k) % 5}" for order in range(40) for k in range(3)]
+    live = train(tmp_path / "models", write(tmp_path / "orders.csv", "order_id,item_id", *rows))
+    assert not list(live.user_ids())
+    live.apply([(1, Event("guest", "0-0", Signal.CART, 0))])
+    assert sorted(listed(live, "guest", n=4)) == ["0-1", "0-2", "0-3", "0-4"]
+
+
 def test_users_with_one_interaction_each(tmp_path):
     live = train(tmp_path / "models", write(tmp_path / "one.csv", "user,item", "a,1", "b,2", "c,3"))
     assert live.bundle.manifest.validation is None
@@ -91,7 +99,7 @@ def test_no_dense_or_squared_array_on_a_huge_sparse_matrix(tmp_path):
     write(tmp_path / "test.csv", "user,item", "0,99999", "1,2", "2,3")
     write(tmp_path / "users.txt", "0", "1", "2")
     for arguments in (
-        ["train", "big.csv", *QUICK_FLAGS, "--set", "negatives=64", "--set", "batch=4096"],
+        ["train", "big.csv", *QUICK_FLAGS, "--set", "negatives=64", "--set", "batch=8192"],
         ["evaluate", "test.csv"],
         ["export", "out.csv", "--users", "users.txt"],
     ):
