@@ -69,9 +69,11 @@ def test_a_boosted_explanation_matches_the_boosted_list(api):
     assert api.get(f"/explain/42/{item['item']}", boost="1:2.5")["score"] == item["score"]
 
 
-def test_similar_items_share_a_department_and_omit_the_item(api):
-    similar = ids(api.get("/similar/1", seen="include"))
-    assert all(2 <= int(item_id) <= 64 for item_id in similar)
+def test_similar_items_share_a_department_or_a_brand_and_omit_the_item(api):
+    similar = api.get("/similar/1", seen="include")["items"]
+    assert all(2 <= int(item["item"]) <= 64 for item in similar[:5])
+    assert all(2 <= int(i["item"]) <= 64 or i["title"].startswith("Alder") for i in similar)
+    assert "Alder Tent" not in [item["title"] for item in similar]
 
 
 def test_ranking_a_subset_keeps_the_scores_and_puts_unknown_items_last(api):
