@@ -1,7 +1,7 @@
 // The page's state and controls.
 
 import { call, lookUp, rememberKey, search } from "./api.js";
-import { colourOf, element, label, named, quiet } from "./parts.js";
+import { element, label, named, quiet } from "./parts.js";
 import * as views from "./views.js";
 
 const byId = (id) => document.getElementById(id);
@@ -95,7 +95,7 @@ function resetSliders() {
       render();
     };
     const range = { type: "range", min: 0, max: 4, step: 0.25, value: 1, ariaLabel: aspect.name };
-    const input = element("input", { ...range, style: colourOf(aspect.aspect), oninput });
+    const input = element("input", { ...range, oninput });
     return element("label", {}, named(aspect), factor, input);
   };
   byId("sliders").replaceChildren(...state.aspects.map(slider));
