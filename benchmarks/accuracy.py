@@ -29,7 +29,7 @@ PEERS = {
     "popularity": ["-"],
     "ALS": [f"{f},{r},{a}" for f in (32, 128) for r in (10, 30, 100) for a in (2, 6, 20)],
     "EASE": ["30", "100", "300", "1000"],
-    "BiVAE": ["20,100"],
+    "BiVAE": ["20,500"],
 }
 PARTS = {"latents": 1, "links": 0}
 METRICS = ("recall@20", "ndcg@20", "coverage@20")
