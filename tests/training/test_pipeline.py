@@ -49,8 +49,8 @@ def held_items(tmp_path, header, rows):
 
 
 def test_validation_takes_the_latest_pairs_where_there_are_times(tmp_path):
-    rows = [f"u{u},i{i},{1_700_000_000 + 1000 * (9 - i)}" for u in range(5) for i in range(10)]
-    assert set(held_items(tmp_path, "user,item,time", rows)) == {"i0", "i1"}
+    rows = [f"u{u},i{i},{1_700_000_000 + 1000 * (19 - i)}" for u in range(5) for i in range(20)]
+    assert set(held_items(tmp_path, "user,item,time", rows)) == {"i0", "i1", "i2"}
 
 
 def test_validation_takes_the_last_rows_unless_they_are_sorted_by_item(tmp_path):
