@@ -85,9 +85,9 @@ class Fitted:
         )
         chosen = blend.model_dump(include={"latent_weight", "power", "half_life"})
         scorer = Scorer(weights, self.formula.model_copy(update=chosen))
-        if histories is None:
-            return scorer
-        return Scorer(weights, scorer.formula.model_copy(update=_floors(scorer, histories)))
+        if histories is not None:
+            scorer.formula = scorer.formula.model_copy(update=_floors(scorer, histories))
+        return scorer
 
 
 def _floors(scorer: Scorer, histories: Histories) -> dict[str, float]:
