@@ -7,9 +7,8 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from model.scoring.directory import ModelDirectory
 from model.scoring.live import LiveModel
-from service.state import Served
+from service.state import current_model
 
 DUALVAE = [sys.executable, "-m", "dualvae"]
 
@@ -45,7 +44,7 @@ def evaluate(test: Path, models: Path) -> dict[str, float]:
 
 
 def load(models: Path) -> LiveModel:
-    return Served.open(ModelDirectory(models)).live
+    return current_model(models)
 
 
 def row(*cells: object) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -11,7 +12,10 @@ from typer import Argument, Option
 from dualvae.terminal import note
 from model.errors import UserError
 
-TRAIN_MODULES = {"torch", "scipy", "duckdb", "charset_normalizer", "python_calamine"}
+EXTRAS = dict.fromkeys(
+    ["torch", "scipy", "duckdb", "charset_normalizer", "python_calamine"], "train"
+)
+EXTRAS |= {"sentence_transformers": "reviews", "psycopg": "postgres"}
 
 app = typer.Typer(
     help="Recommendations whose explanations add up exactly to the score.",
@@ -22,6 +26,15 @@ app = typer.Typer(
 )
 
 Models = Annotated[Path, Option(envvar="DUALVAE_MODELS", help="The model directory.")]
+Events = Annotated[
+    str | None,
+    Option(envvar="DUALVAE_EVENTS", metavar="URL", help="Keep the event log in this PostgreSQL."),
+]
+Device = Annotated[Literal["auto", "cpu", "cuda"], Option(envvar="DUALVAE_DEVICE")]
+Seed = Annotated[int, Option(envvar="DUALVAE_SEED", min=0, max=2**32)]
+Overrides = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a model setting.")
+]
 Port = Annotated[int, Option(envvar="DUALVAE_PORT", min=1, max=65535)]
 Columns = Annotated[
     list[str] | None,
@@ -39,12 +52,13 @@ MODELS = Path("models")
 def demo(
     port: Port = 8000,
     models: Annotated[Path, Option(help="The model directory.")] = Path("demo-models"),
+    events: Events = None,
     serve: Annotated[bool, Option(help="Serve the model once it is trained.")] = True,
 ) -> None:
     """Train on a synthetic shop and serve it."""
     from dualvae.demo import run_demo
 
-    run_demo(models, port if serve else None)
+    run_demo(models, events, port if serve else None)
 
 
 @app.command()
@@ -54,12 +68,11 @@ def train(
         str | None, Option(envvar="DUALVAE_ITEMS", help="Titles, categories and availability.")
     ] = None,
     models: Models = MODELS,
+    events: Events = None,
     preset: Annotated[Literal["default", "paper"], Option(envvar="DUALVAE_PRESET")] = "default",
-    device: Annotated[Literal["auto", "cpu", "cuda"], Option(envvar="DUALVAE_DEVICE")] = "auto",
-    seed: Annotated[int, Option(envvar="DUALVAE_SEED", min=0, max=2**32)] = 0,
-    overrides: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a model setting.")
-    ] = None,
+    device: Device = "auto",
+    seed: Seed = 0,
+    overrides: Overrides = None,
     columns: Columns = None,
     min_rating: MinRating = None,
     every: Annotated[
@@ -77,16 +90,42 @@ def train(
     from training.settings import parse_settings
 
     settings = parse_settings(preset, _pairs("--set", overrides), seed, device)
-    job = TrainingJob(data, items, models, settings, _pairs("--column", columns), min_rating, force)
-    if every is not None:
-        job.repeat(parse_interval(every))
+    roles = _pairs("--column", columns)
+    job = TrainingJob(data, items, models, settings, roles, min_rating, force, events=events)
+    in_team = "RANK" in os.environ and os.environ.get("WORLD_SIZE", "1") != "1"
+    if every is None:
+        (job.run_with_others if in_team else job.run)("files" if if_changed else "always")
+    elif in_team:
+        raise UserError("--every does not work under torchrun. Start each run from a scheduler.")
     else:
-        job.run("files" if if_changed else "always")
+        job.repeat(parse_interval(every))
+
+
+@app.command("train-reviews")
+def train_reviews(
+    reviews: Annotated[list[str], Argument(help="Files or globs of ratings with their texts.")],
+    models: Models = MODELS,
+    events: Events = None,
+    encoder: Annotated[
+        str, Option(envvar="DUALVAE_ENCODER", help="A sentence-transformers model, or its folder.")
+    ] = "sentence-transformers/all-MiniLM-L6-v2",
+    device: Device = "auto",
+    seed: Seed = 0,
+    overrides: Overrides = None,
+    columns: Columns = None,
+    force: Annotated[bool, Option("--force", help="As for train.")] = False,
+) -> None:
+    """Learn to predict ratings from reviews, and make that review model the current one."""
+    from dualvae.review_job import ReviewJob
+
+    changes, roles = _pairs("--set", overrides), _pairs("--column", columns)
+    ReviewJob(reviews, models, events, encoder, device, seed, changes, roles, force).run()
 
 
 @app.command()
 def serve(
     models: Models = MODELS,
+    events: Events = None,
     host: Annotated[str, Option(envvar="DUALVAE_HOST")] = "127.0.0.1",
     port: Port = 8000,
     workers: Annotated[int, Option(envvar="DUALVAE_WORKERS", min=1)] = 1,
@@ -101,13 +140,14 @@ def serve(
     """Serve the current model over HTTP, and each new one as it comes."""
     from dualvae.server import run_server
 
-    run_server(models, host, port, workers, redis, no_auth)
+    run_server(models, events, host, port, workers, redis, no_auth)
 
 
 @app.command()
 def evaluate(
     test: Annotated[str, Argument(help="Interactions that the model was not trained on.")],
     models: Models = MODELS,
+    events: Events = None,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
     columns: Columns = None,
     min_rating: MinRating = None,
@@ -115,13 +155,14 @@ def evaluate(
     """Measure the current model's lists against held-out interactions."""
     from dualvae.evaluation import run_evaluation
 
-    run_evaluation(test, models, _pairs("--column", columns), min_rating, as_json)
+    run_evaluation(test, models, events, _pairs("--column", columns), min_rating, as_json)
 
 
 @app.command()
 def export(
     out: Annotated[Path, Argument(help="A .csv or .parquet file.")],
     models: Models = MODELS,
+    events: Events = None,
     n: Annotated[int, Option("-n", help="Items for each user.")] = 20,
     users: Annotated[Path | None, Option(help="A file of user ids; by default, all.")] = None,
     offset: int = 0,
@@ -136,20 +177,34 @@ def export(
 
     lists = {"category": category or [], "exclude": exclude or [], "boost": boost or []}
     options = {"n": n, "offset": offset, "seen": seen, "diversity": diversity, **lists}
-    run_export(out, models, users, options)
+    run_export(out, models, events, users, options)
 
 
 @app.command("models")
 def list_models(
     models: Models = MODELS,
+    events: Events = None,
     use: Annotated[
         str | None, Option(metavar="VERSION|latest", help="Pin a version, or follow the latest.")
     ] = None,
+    reviews: Annotated[bool, Option("--reviews", help="The review model's versions.")] = False,
 ) -> None:
     """List the stored versions, or choose the one that serves."""
     from dualvae.versions import run_models
 
-    run_models(models, use)
+    run_models(models, events, use, reviews)
+
+
+@app.command("move-log")
+def move_log(events: Events = None, models: Models = MODELS) -> None:
+    """Move the model directory's event log, whole, to an empty PostgreSQL database."""
+    from service.log import postgres, sqlite
+
+    if events is None:
+        raise UserError("Say where to with --events postgresql://user@host/name.")
+    with closing(sqlite.SqliteLog(models)) as log:
+        moved = postgres.move_log(log, events)
+    note(f"Moved {moved:,} entries. From now on, give every command --events or DUALVAE_EVENTS.")
 
 
 def _pairs(option: str, values: list[str] | None) -> dict[str, str]:
@@ -168,10 +223,10 @@ def main() -> None:
         note(*f"Error: {error}".split("\n"))
         sys.exit(1)
     except ModuleNotFoundError as error:
-        if (error.name or "").partition(".")[0] not in TRAIN_MODULES:
+        if not (extra := EXTRAS.get((error.name or "").partition(".")[0])):
             raise
         note(
-            f"Error: this needs {error.name}, from the `train` extra. In a clone of dualvae, run:",
-            '  pip install -c constraints.txt ".[train]"',
+            f"Error: this needs {error.name}, from the `{extra}` extra. In a clone, run:",
+            f'  pip install -c constraints.txt ".[{extra}]"',
         )
         sys.exit(1)

@@ -9,28 +9,27 @@ from dualvae.training_job import TrainingJob
 from model.errors import UserError
 from model.scoring.directory import ModelDirectory
 from model.scoring.options import ListOptions
-from service.state import Served
+from service.state import current_model
 from training.sample import write_sample
 from training.settings import parse_settings
 
 USER = "42"
 
 
-def run_demo(models: Path, port: int | None) -> None:
+def run_demo(models: Path, events: str | None, port: int | None) -> None:
     directory = ModelDirectory(models)
     if not all(manifest.synthetic for manifest in directory.manifests()):
         raise UserError(f"{models} holds a model of real data, which the sample must not replace.")
     note("The demo uses a synthetic shop: its people and products are generated.")
     with tempfile.TemporaryDirectory() as folder:
         data, items = map(str, write_sample(Path(folder)))
-        TrainingJob([data], items, models, parse_settings("default", {}), synthetic=True).run(
-            "files"
-        )
+        settings = parse_settings("default", {})
+        TrainingJob([data], items, models, settings, synthetic=True, events=events).run("files")
     if port is not None:
-        live, options = Served.open(directory).live, ListOptions(n=1)
-        top = options.page(live, live.history(USER), options.rules(live))[1].items
+        live, options = current_model(models, events), ListOptions(n=1)
+        top = options.page(live, live.history(USER), options.rules(live)).items
         paths = [
             f"/recommend/{USER}?n=5",
             *(f"/explain/{USER}/{live.catalogue.ids[i]}" for i in top),
         ]
-        run_server(models, "127.0.0.1", port, paths_to_try=["/", *paths, "/docs"])
+        run_server(models, events, "127.0.0.1", port, paths_to_try=["/", *paths, "/docs"])

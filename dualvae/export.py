@@ -1,9 +1,9 @@
 """`dualvae export`: the service's lists, as a file."""
 
-import csv
 import re
 import tempfile
 from collections.abc import Iterable, Iterator
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +12,10 @@ from pydantic import ValidationError
 
 from dualvae.terminal import note
 from model.errors import UserError, first_problem
-from model.scoring.directory import ModelDirectory
+from model.scoring.arrays import Ranked
 from model.scoring.live import LiveModel
 from model.scoring.options import ListOptions
-from model.scoring.ranking import aspect_scores, leading
-from service.state import Served
+from service.state import current_model
 
 COLUMNS = {
     "user": "VARCHAR",
@@ -29,11 +28,14 @@ COLUMNS = {
 }
 _FORMULA = re.compile(r"(?!-?\d+(\.\d+)?\Z)(\s*[=+\-@]|[\t\r])")
 
-# A user's id with the items, scores and leading aspects of their list.
-Listing = tuple[str, list[int], list[float], list[int]]
+_NEEDS_QUOTES = re.compile(r'[",\r\n]')
+
+Listing = tuple[str, Ranked]  # With the user's id.
 
 
-def run_export(out: Path, models: Path, users: Path | None, raw_options: dict[str, Any]) -> None:
+def run_export(
+    out: Path, models: Path, events: str | None, users: Path | None, raw_options: dict[str, Any]
+) -> None:
     write = {".csv": _write_csv, ".parquet": _write_parquet}.get(out.suffix.lower())
     if write is None:
         raise UserError(f"{out} must end in .csv or .parquet.")
@@ -43,7 +45,7 @@ def run_export(out: Path, models: Path, users: Path | None, raw_options: dict[st
         options = ListOptions.model_validate(raw_options)
     except ValidationError as error:
         raise UserError(f"Bad option {first_problem(error.errors())}") from None
-    live = Served.open(ModelDirectory(models)).live
+    live = current_model(models, events)
     if users is None:
         user_ids = list(live.user_ids())
     else:
@@ -65,28 +67,36 @@ def run_export(out: Path, models: Path, users: Path | None, raw_options: dict[st
 def _listings(live: LiveModel, user_ids: list[str], options: ListOptions) -> Iterator[Listing]:
     rules = options.rules(live)
     for user_id in user_ids:
-        profile, ranked = options.page(live, live.history(user_id), rules)
-        aspects = leading(aspect_scores(profile, ranked.items, rules.boost), rules.boost)
-        yield user_id, ranked.items.tolist(), ranked.scores.tolist(), aspects.tolist()
+        yield user_id, options.page(live, live.history(user_id), rules)
 
 
-def _as_text(cell: str) -> str:
+def _cell(text: str) -> str:
     """A spreadsheet would run a cell that looks like a formula, unless an apostrophe leads it."""
-    return f"'{cell}" if _FORMULA.match(cell) else cell
+    text = f"'{text}" if _FORMULA.match(text) else text
+    return '"{}"'.format(text.replace('"', '""')) if _NEEDS_QUOTES.search(text) else text
+
+
+def _rows(ranked: Ranked, first_rank: int) -> Iterator[tuple[int, int, str, int]]:
+    """Each item's rank, index, score as the API spells it, and leading aspect."""
+    scores = orjson.dumps(ranked.scores, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].decode()
+    return zip(count(first_rank), ranked.items.tolist(), scores.split(","), ranked.aspects.tolist())
 
 
 def _write_csv(path: Path, live: LiveModel, listings: Iterable[Listing], first_rank: int) -> None:
-    ids = [_as_text(item_id) for item_id in live.catalogue.ids]
-    titles = [_as_text(title or "") for title in live.catalogue.titles]
+    """Each id and title is escaped once, where `csv.writer` would do it in every row."""
+    ids = [_cell(item_id) for item_id in live.catalogue.ids]
+    ends = [
+        f"{_cell(title) if title else ''},{live.version}\r\n" for title in live.catalogue.titles
+    ]
     with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file)
-        writer.writerow(COLUMNS)
-        for user_id, *columns in listings:
-            user = _as_text(user_id)
-            writer.writerows(
-                (user, rank, ids[item], f"{score:.7g}", aspect, titles[item], live.version)
-                for rank, (item, score, aspect) in enumerate(zip(*columns, strict=True), first_rank)
-            )
+        file.write(",".join(COLUMNS) + "\r\n")
+        for user_id, ranked in listings:
+            user = _cell(user_id)
+            lines = [
+                f"{user},{rank},{ids[item]},{score},{aspect},{ends[item]}"
+                for rank, item, score, aspect in _rows(ranked, first_rank)
+            ]
+            file.write("".join(lines))
 
 
 def _write_parquet(
@@ -96,9 +106,9 @@ def _write_parquet(
 
     ids, titles, lines = live.catalogue.ids, live.catalogue.titles, path.with_name("rows.jsonl")
     with lines.open("wb") as file:
-        for user_id, *columns in listings:
-            for rank, (item, score, aspect) in enumerate(zip(*columns, strict=True), first_rank):
-                row = (user_id, rank, ids[item], score, aspect, titles[item], live.version)
+        for user_id, ranked in listings:
+            for rank, item, score, aspect in _rows(ranked, first_rank):
+                row = (user_id, rank, ids[item], float(score), aspect, titles[item], live.version)
                 file.write(orjson.dumps(dict(zip(COLUMNS, row, strict=True))) + b"\n")
     try:
         with duckdb.connect() as connection:

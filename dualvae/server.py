@@ -14,7 +14,7 @@ import uvicorn
 from dualvae.terminal import note
 from model.errors import UserError
 from model.scoring.directory import ModelDirectory
-from service.event_log import EventLog
+from service.log import log_of
 from service.settings import read_settings
 
 SHUTDOWN_SECONDS = 8
@@ -22,6 +22,7 @@ SHUTDOWN_SECONDS = 8
 
 def run_server(
     models: Path,
+    events: str | None,
     host: str,
     port: int,
     workers: int = 1,
@@ -39,15 +40,16 @@ def run_server(
         from service.cache import redis_pool
 
         redis_pool(redis)
-    manifest = ModelDirectory(models).load().manifest
-    EventLog.of(models, manifest).close()
+    directory = ModelDirectory(models)
+    manifest = (directory.reviews if directory.only_reviews() else directory).load().manifest
+    log_of(manifest, models, events).close()
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         socket.create_server((host, port), family=family).close()
     except OSError as error:
         raise UserError(f"Cannot listen: {error.strerror}. Try another --port or --host.") from None
     address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
-    label = " (synthetic sample)" if manifest.synthetic else ""
+    label = " (synthetic sample)" if getattr(manifest, "synthetic", False) else ""
     note(
         f"Serving model {manifest.version}{label}. Try:", *(f"  {address}{p}" for p in paths_to_try)
     )
@@ -55,7 +57,10 @@ def run_server(
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with tempfile.TemporaryDirectory(prefix="dualvae-metrics-") as counters:
         os.environ.update(
-            DUALVAE_MODELS=str(models), DUALVAE_REDIS=redis or "", PROMETHEUS_MULTIPROC_DIR=counters
+            DUALVAE_MODELS=str(models),
+            DUALVAE_EVENTS=events or "",
+            DUALVAE_REDIS=redis or "",
+            PROMETHEUS_MULTIPROC_DIR=counters,
         )
         uvicorn.run(
             "service.app:create_app",

@@ -2,23 +2,23 @@
 
 import hashlib
 import re
-import shlex
 import signal
 import sys
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from typing import Literal
 
+from dualvae.publishing import log_to_train_on, publish, say_next_step
 from dualvae.terminal import note, say, show_table, track
 from model.errors import UserError
 from model.scoring.bundle import Bundle, Manifest
 from model.scoring.directory import ModelDirectory
 from model.signals import vocabulary
-from service.event_log import EventLog
+from service.log import EventLog
 from service.settings import read_settings
 from training.guard import reason_to_hold_back
 from training.interactions import ItemFacts
@@ -49,6 +49,7 @@ class TrainingJob:
     min_rating: float | None = None
     force: bool = False
     synthetic: bool = False
+    events: str | None = None
 
     def repeat(self, seconds: float) -> None:
         """A bad night's file is reported, and the next round tries again."""
@@ -63,14 +64,25 @@ class TrainingJob:
                 note(*f"Error: {error}".split("\n"))
             time.sleep(max(0, started + seconds - time.monotonic()))
 
+    def run_with_others(self, trigger: Trigger) -> None:
+        """As one of `torchrun`'s processes."""
+        from training import team
+        from training.devices import pick_device
+        from training.fit import assist
+
+        device = pick_device(self.settings.device)
+        with team.joined(device):
+            if team.rank():
+                assist(device)
+            else:
+                self.run(trigger)
+
     def run(self, trigger: Trigger) -> None:
         directory, started = ModelDirectory(self.models), time.monotonic()
         fingerprint = self._fingerprint()
         with directory.training():
             previous = _current_bundle(directory)
-            if previous and not self.force:
-                EventLog.of(self.models, previous.manifest).close()
-            with closing(EventLog(self.models, create=True)) as log:
+            with closing(log_to_train_on(directory, self.events, self.force)) as log:
                 newest = next(reversed(directory.manifests()), None)
                 if newest and newest.held_back and self.force:
                     trigger = "always"
@@ -80,21 +92,9 @@ class TrainingJob:
                 contents = LogContents.of(log.id, log.entries())
             bundle = self._train(contents, fingerprint, previous)
             reason = None if self.force else reason_to_hold_back(bundle.manifest, previous)
-            manifest = bundle.manifest.model_copy(update={"held_back": reason})
-            serves = directory.publish(replace(bundle, manifest=manifest))
-        _report(manifest, time.monotonic() - started)
-        where = (
-            "" if self.models == Path("models") else f" --models {shlex.quote(str(self.models))}"
-        )
-        if reason:
-            raise UserError(
-                f"Model {manifest.version} is stored but was not made current: {reason}. If that "
-                f"is intended, train with --force."
-            )
-        if not serves:
-            say(f"Another version is pinned. To serve this one: dualvae models{where} --use latest")
-        else:
-            say(f"Next: dualvae serve{where}")
+            serves = publish(directory, bundle, reason)
+        _report(bundle.manifest, time.monotonic() - started)
+        say_next_step(self.models, bundle.manifest.version, reason, serves)
 
     def _train(self, log: LogContents, fingerprint: str, previous: Bundle | None) -> Bundle:
         note("Reading")
@@ -119,10 +119,13 @@ class TrainingJob:
                     f"{data.item_ids[0]!r}). Check the id columns above, and see --column."
                 )
         # Torch takes seconds to import, so a mistake in a file is reported before it.
+        from training.devices import keep_freed_memory, memory_advice
         from training.pipeline import Inputs, train
 
         inputs = Inputs(data, log, listed, listed_at, fingerprint, self.synthetic)
-        return train(inputs, self.settings, previous, track)
+        keep_freed_memory()
+        with memory_advice("width=32 --set batch=256"):
+            return train(inputs, self.settings, previous, track)
 
     def _fingerprint(self) -> str:
         """Of everything but the event log that decides what training gives."""

@@ -1,42 +1,52 @@
 """`dualvae models`: list the stored versions, or choose one."""
 
 from pathlib import Path
+from typing import Any
 
 from dualvae.terminal import say, show_table
 from model.errors import UserError
-from model.scoring.directory import ModelDirectory
-from service.event_log import EventLog
+from model.scoring.bundle import Manifest
+from model.scoring.directory import ModelDirectory, Shelf
+from model.scoring.review_bundle import ReviewManifest
+from service.log import log_of
 
 
-def run_models(models: Path, use: str | None) -> None:
+def run_models(models: Path, events: str | None, use: str | None, reviews: bool) -> None:
     directory = ModelDirectory(models)
-    if not (versions := directory.versions()):
-        raise UserError(f"There is no model in {models}. Run `dualvae train FILE` first.")
+    shelf: Shelf[Any, Any] = directory.reviews if reviews or directory.only_reviews() else directory
+    if not (versions := shelf.versions()):
+        raise UserError(
+            f"There is no model in {shelf.path}. Run `dualvae {shelf.command} FILE` first."
+        )
     if use is not None:
-        version = directory.latest() if use == "latest" else use
+        version = shelf.latest() if use == "latest" else use
         if version is None or version not in versions:
             raise UserError(f"There is no version {use!r}. There are: {', '.join(versions)}.")
-        EventLog.of(models, directory.load(version).manifest).close()
-        directory.use(version, pinned=use != "latest")
-    pointer, manifests = directory.pointer(), directory.manifests()
+        log_of(shelf.load(version).manifest, models, events).close()
+        shelf.use(version, pinned=use != "latest")
+    pointer, manifests = shelf.pointer(), shelf.manifests()
     rows = []
     for manifest in reversed(manifests):
-        scores = manifest.validation.model if manifest.validation else {}
         current = pointer is not None and pointer.version == manifest.version
         marks = {
             "current": current,
             "pinned": current and pointer is not None and pointer.pinned,
             "held back": bool(manifest.held_back),
-            "synthetic": manifest.synthetic,
+            "synthetic": isinstance(manifest, Manifest) and manifest.synthetic,
         }
-        rows.append(
-            [
-                manifest.version,
-                f"{manifest.counts['interactions']:,}",
-                *(f"{scores[name]:.4f}" if scores else "-" for name in ("recall@20", "ndcg@20")),
-                ", ".join(mark for mark, applies in marks.items() if applies),
-            ]
-        )
-    show_table(["version", "interactions", "recall@20", "ndcg@20", "state"], rows)
+        state = ", ".join(mark for mark, applies in marks.items() if applies)
+        rows.append({"version": manifest.version, **_figures(manifest), "state": state})
+    if rows:
+        show_table(list(rows[0]), [list(row.values()) for row in rows])
     for version in sorted(set(versions) - {manifest.version for manifest in manifests}):
         say(f"{version} is damaged, or from a newer dualvae.")
+
+
+def _figures(manifest: Manifest | ReviewManifest) -> dict[str, str]:
+    if isinstance(manifest, ReviewManifest):
+        error = manifest.held_out.mse["this model"]
+        return {"reviews": f"{manifest.counts['reviews']:,}", "test MSE": f"{error:.4f}"}
+    scores = manifest.validation.model if manifest.validation else {}
+    return {"interactions": f"{manifest.counts['interactions']:,}"} | {
+        name: f"{scores[name]:.4f}" if scores else "-" for name in ("recall@20", "ndcg@20")
+    }

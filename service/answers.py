@@ -1,16 +1,17 @@
 """Scoring results as the dictionaries that `schemas.py` describes."""
 
 from datetime import UTC, datetime
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
-from model.scoring.arrays import Floats
+from model.scoring.arrays import Floats, Ranked
 from model.scoring.explaining import break_down, summary
 from model.scoring.history import History
 from model.scoring.live import LiveModel
 from model.scoring.profiles import Personal, Profile
-from model.scoring.ranking import Ranked, aspect_scores, leading
+from model.scoring.ranking import source_of
 
 Answer = dict[str, Any]
 
@@ -19,20 +20,13 @@ def titled(live: LiveModel, index: int) -> Answer:
     return {"item": live.catalogue.ids[index], "title": live.catalogue.titles[index]}
 
 
-def listed_items(
-    live: LiveModel, profile: Profile, ranked: Ranked, boost: Floats | None, breakdown: bool
-) -> list[Answer]:
+def listed_items(live: LiveModel, ranked: Ranked) -> list[Answer]:
     ids, titles, first_new = live.catalogue.ids, live.catalogue.titles, live.first_new_item
-    parts = aspect_scores(profile, ranked.items, boost)
-    rows = zip(ranked.items.tolist(), ranked.scores, leading(parts, boost).tolist(), strict=True)
-    items = [
+    rows = zip(ranked.items.tolist(), ranked.scores, ranked.aspects.tolist(), strict=True)
+    return [
         {"item": ids[i], "score": score, "title": titles[i], "aspect": top, "new": i >= first_new}
         for i, score, top in rows
     ]
-    if breakdown:
-        for item, row in zip(items, parts, strict=True):
-            item["aspect_scores"] = row
-    return items
 
 
 def explanation(
@@ -42,26 +36,38 @@ def explanation(
     breakdown = break_down(profile, index, boost)
     scores = breakdown.latent + breakdown.links
     positive = np.maximum(scores, 0)
-    columns = {
-        "score": scores,
-        "share": positive / max(positive.sum(), 1e-37),
-        "latent": breakdown.latent,
-        "links": breakdown.links,
-        "user_probability": user_probabilities(profile),
-        "item_probability": live.scorer.weights.item_probabilities[index],
-    }
+    rows = zip(
+        range(len(scores)),
+        scores,
+        positive / max(positive.sum(), 1e-37),
+        breakdown.latent,
+        breakdown.links,
+        user_probabilities(profile),
+        live.scorer.weights.item_probabilities[index],
+        strict=True,
+    )
     return {
         "user": user_id,
         **titled(live, index),
         "model": live.version,
-        "source": profile.source,
-        "score": profile.scores(np.array([index], np.int32), boost)[0],
+        "source": source_of(history, "exclude"),
+        "score": breakdown.score,
         "seen": index in history.items,
         "new": index >= live.first_new_item,
         "aspects": [
-            {"aspect": aspect, "name": live.aspect_names[aspect]}
-            | {name: column[aspect] for name, column in columns.items()}
-            for aspect in np.argsort(-scores, kind="stable").tolist()
+            {
+                "aspect": aspect,
+                "name": live.aspect_names[aspect],
+                "score": score,
+                "share": share,
+                "latent": latent,
+                "links": links,
+                "user_probability": of_user,
+                "item_probability": of_item,
+            }
+            for aspect, score, share, latent, links, of_user, of_item in sorted(
+                rows, key=itemgetter(1), reverse=True
+            )
         ],
         "because": [
             titled(live, reason.item) | {"score": reason.score, "aspect": reason.aspect}

@@ -12,20 +12,26 @@ from fastapi.openapi.utils import get_openapi
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 
-from model.scoring.directory import ModelDirectory
 from model.signals import vocabulary
 from service.access import Access
 from service.cache import Cache
 from service.context import Context
 from service.errors import handle_errors
+from service.follower import Follower
 from service.gate import Gate
 from service.logs import write_log
 from service.metrics import Metrics
-from service.routes import changes, lists, lookups, status
+from service.routes import changes, lists, lookups, ratings, status
 from service.settings import read_settings
-from service.state import Follower
 
-ROUTERS = (lists.cached, lists.sessions, changes.router, lookups.router, status.router)
+ROUTERS = (
+    lists.cached,
+    ratings.router,
+    lists.sessions,
+    changes.router,
+    lookups.router,
+    status.router,
+)
 
 
 def create_app() -> FastAPI:
@@ -33,12 +39,12 @@ def create_app() -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Context]]:
-        follower = Follower(ModelDirectory(settings.models))
+        follower = Follower(settings.models, settings.events)
+        await follower.refresh()
         cache = Cache(settings.cache_mb, settings.redis)
         following = asyncio.create_task(follower.follow())
         # Spares every later collection a walk over the libraries' objects.
         gc.freeze()
-        write_log("info", "model_loaded", model=follower.served.live.version)
         yield {"context": Context(follower, cache, metrics, vocabulary(settings.event_types))}
         following.cancel()
         if cache.shared:

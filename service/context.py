@@ -13,8 +13,8 @@ from model.signals import MAX_ID_LENGTH, Signal
 from service.arguments import arguments_of, decode_path
 from service.cache import Cache
 from service.errors import DECLARED, ApiError
+from service.follower import Follower
 from service.metrics import Metrics
-from service.state import Follower
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 PathId = Annotated[str, Path(min_length=1, max_length=MAX_ID_LENGTH)]
@@ -33,12 +33,20 @@ def context_of(request: Request) -> Context:
     return context
 
 
+def follower_of(request: Request) -> Follower:
+    return context_of(request).follower
+
+
 def live_of(request: Request) -> LiveModel:
-    """The request's one model, level with everything that was acknowledged before it came."""
-    if "live" not in request.scope:
-        request.scope["live"] = context_of(request).follower.served.catch_up()
-    live: LiveModel = request.scope["live"]
+    if (live := follower_of(request).served.live) is None:
+        raise ApiError(404, "no_model", "Only the review model is trained. Run `dualvae train`.")
     return live
+
+
+def require_log(request: Request) -> None:
+    """For routes that reveal a history: while the log is down, its owner may have been erased."""
+    if outage := follower_of(request).outage:
+        raise ApiError(503, "log_unavailable", str(outage))
 
 
 def known_item(live: LiveModel, item_id: str) -> int:
@@ -59,7 +67,10 @@ def known_history(live: LiveModel, user_id: str) -> History:
 
 
 class Route(APIRoute):
-    """A route whose handler takes the request and returns a finished `Response`."""
+    """A route whose handler takes the request and returns a finished `Response`.
+
+    The handler starts level with everything that was acknowledged before the request came.
+    """
 
     def get_route_handler(self) -> Handler:
         arguments = arguments_of(self)
@@ -70,32 +81,47 @@ class Route(APIRoute):
 
         async def prepared(request: Request) -> Response:
             decode_path(request)
+            await self.prepare(follower_of(request))
             return await self.respond(request, handle)
 
         return prepared
 
+    async def prepare(self, follower: Follower) -> None:
+        await follower.level()
+
     async def respond(self, request: Request, handle: Handler) -> Response:
         return await handle(request)
+
+
+class BareRoute(Route):
+    """For routes that need not wait for the log to be read."""
+
+    async def prepare(self, follower: Follower) -> None:
+        pass
 
 
 class CachedRoute(Route):
     """For GET routes whose handlers never wait, so that the model cannot move under the key."""
 
     async def respond(self, request: Request, handle: Handler) -> Response:
-        context, live, scope = context_of(request), live_of(request), request.scope
-        user_position = live.user_positions.get(scope["path_params"].get("user"), 0)
-        key = b"%s %d %d %s?%s" % (
-            live.identity,
-            live.catalogue_position,
-            user_position,
-            scope["raw_path"],
-            scope["query_string"],
-        )
-        if (body := context.cache.get(live.version, key)) is not None:
+        context, scope = context_of(request), request.scope
+        follower, live = context.follower, context.follower.served.live
+        if follower.outage:
+            return await handle(request)
+        key = b"%s?%s" % (scope["raw_path"], scope["query_string"])
+        if live:
+            user_position = live.user_positions.get(scope["path_params"].get("user"), 0)
+            key = b"%s %d %d %s" % (live.identity, live.catalogue_position, user_position, key)
+        # These routes quote other users, any of whom may be erased.
+        if follower.ratings and "{user}/{item}" in self.path:
+            reviews = follower.ratings.version.encode()
+            key = b"%s %d %s" % (reviews, follower.served.erasure_position, key)
+        version = live.version if live else "reviews"
+        if (body := context.cache.get(version, key)) is not None:
             result, response = "hit", Response(body, media_type="application/json")
         else:
             result, response = "miss", await handle(request)
-            context.cache.put(live.version, key, body := bytes(response.body))
+            context.cache.put(version, key, body := bytes(response.body))
         context.metrics.cache(result).inc()
         if self.path.startswith("/recommend"):
             # Quotes inside JSON strings are escaped, so an id cannot imitate this key.

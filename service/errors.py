@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from model.errors import UserError
-from service.event_log import LogError
+from service.log import LogError
 from service.logs import write_log
 
 

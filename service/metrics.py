@@ -9,7 +9,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
-from service.state import Follower
+from service.follower import Follower
 
 BUCKETS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
 
@@ -35,13 +35,15 @@ class _Gauges(Collector):
         self.follower, self.redis_connected = follower, redis_connected
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        manifest = self.follower.served.live.bundle.manifest
+        live, ratings = self.follower.served.live, self.follower.ratings
         info = GaugeMetricFamily("dualvae_model_info", "The model served", labels=["version"])
-        info.add_metric([manifest.version], 1)
+        manifests = [model.bundle.manifest for model in (live, ratings) if model]
+        info.add_metric([manifests[0].version], 1)
         yield info
         for name, description, value in (
-            ("model_age_seconds", "Time since training", time.time() - manifest.created),
-            ("model_refused", "1 if the current bundle cannot load", bool(self.follower.refusal)),
+            ("model_age_seconds", "Time since training", time.time() - manifests[0].created),
+            ("model_refused", "1 if a current bundle cannot load", bool(self.follower.refusals)),
+            ("log_connected", "1 if the event log can be read", not self.follower.outage),
             ("redis_connected", "1 if the answering worker has Redis", self.redis_connected),
         ):
             if value is not None:

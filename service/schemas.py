@@ -11,8 +11,8 @@ from pydantic import BaseModel, Field, StringConstraints
 
 from model.scoring.bundle import Validation
 from model.scoring.options import BoostOptions, Id, Ids, ListOptions
-from model.scoring.profiles import Source
-from model.scoring.ranking import DEEPEST, Seen
+from model.scoring.ranking import DEEPEST, Seen, Source
+from model.scoring.review_bundle import Factor, HeldOut
 from model.signals import MAX_ID_LENGTH
 
 Title = Annotated[str, StringConstraints(max_length=2000)]
@@ -82,22 +82,48 @@ class ListedItem(Titled):
     aspect_scores: list[float] | None = Field(None, description="With `breakdown`.")
 
 
-class Recommendations(BaseModel):
-    user: str | None
+class Listing(BaseModel):
     model: str
-    source: Source
+    stale: bool = Field(description="The event log is down, so the latest changes may be missing.")
     items: list[ListedItem]
+
+
+class Recommendations(Listing):
+    user: str | None
+    source: Source
 
 
 class SessionRecommendations(Recommendations):
     ignored: list[str] = Field(description="The history's unknown ids.")
 
 
-class Similar(BaseModel):
+class Similar(Listing):
+    item: str
+    source: Literal["similar"]
+
+
+class Quotation(BaseModel):
+    text: str
+    rating: float = Field(description="The one that came with the review.")
+    item: str
+
+
+class FactorRating(BaseModel):
+    factor: int
+    rating: float
+    weight: float
+    words: list[str]
+    item_quotes: list[Quotation] = Field(description="From this item's reviews, lowest first.")
+    user_quotes: list[Quotation] = Field(description="From this user's reviews, lowest first.")
+
+
+class Rating(BaseModel):
+    user: str
     item: str
     model: str
-    source: Literal["similar"]
-    items: list[ListedItem]
+    rating: float = Field(description="Clipped to the scale.")
+    unclipped: float = Field(description="The sum of each factor's `weight * rating`.")
+    factors: list[FactorRating]
 
 
 class AspectScore(BaseModel):
@@ -126,6 +152,7 @@ class Explanation(Titled):
     aspects: list[AspectScore]
     because: list[Because]
     summary: str
+    review: Rating | None = Field(description="If a review model knows the user and the item.")
 
 
 class SessionExplanation(Explanation):
@@ -188,6 +215,14 @@ class Aspects(BaseModel):
     aspects: list[Aspect]
 
 
+class ReviewModel(BaseModel):
+    version: str
+    counts: dict[str, int]
+    settings: dict[str, Any]
+    factors: list[Factor]
+    held_out: HeldOut
+
+
 class Model(BaseModel):
     version: str
     created: datetime
@@ -195,6 +230,7 @@ class Model(BaseModel):
     counts: dict[str, int]
     settings: dict[str, Any]
     validation: Validation | None
+    reviews: ReviewModel | None
 
 
 class Accepted(BaseModel):
@@ -208,4 +244,4 @@ class Erased(BaseModel):
 
 
 class Health(BaseModel):
-    status: Literal["ok"]
+    status: Literal["ok", "stale"]

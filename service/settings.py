@@ -14,6 +14,7 @@ class ServiceSettings(BaseSettings):
 
     models: Path = Path("models")
     redis: str | None = None
+    events: str | None = Field(default=None, repr=False)
     api_key: SecretStr | None = None
     read_key: SecretStr | None = None
     allowed_hosts: str = ""  # Separated by commas.

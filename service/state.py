@@ -1,61 +1,39 @@
-"""What a worker serves: the current bundle, kept level with the event log."""
+"""A model directory's current DualVAE, with the event log applied."""
 
-import asyncio
-from dataclasses import dataclass
+from collections.abc import Iterable
+from pathlib import Path
 
-from model.errors import UserError
+from model.entries import Erasure, Logged
 from model.scoring.directory import ModelDirectory
 from model.scoring.live import LiveModel
-from service.event_log import EventLog
-from service.logs import write_log
-
-POLL_SECONDS = 0.25
-RETRY_SECONDS = 10
+from model.scoring.storage import Header
+from service.log import log_of
 
 
-@dataclass(frozen=True)
 class Served:
-    live: LiveModel
-    log: EventLog
+    """There is no `live` where only the review model has been trained."""
 
-    @staticmethod
-    def open(directory: ModelDirectory, version: str | None = None) -> "Served":
-        bundle = directory.load(version)
-        served = Served(LiveModel(bundle), EventLog.of(directory.path, bundle.manifest))
-        served.live.apply(served.log.catalogue_entries(bundle.manifest.log_position))
-        served.catch_up()
-        return served
+    def __init__(self, live: LiveModel | None, manifest: Header, models: Path, url: str | None):
+        self.live, self.log = live, log_of(manifest, models, url)
+        self.position = manifest.log_position
+        # Each erased user's last erasure, and the last of all.
+        self.erased: dict[str, int] = {}
+        self.erasure_position = 0
+        self.apply(self.log.standing_entries(self.position))
+        self.apply(self.log.entries(manifest.log_position))
 
-    def catch_up(self) -> LiveModel:
-        self.live.apply(self.log.entries(self.live.position))
-        return self.live
+    def apply(self, entries: Iterable[Logged]) -> None:
+        for logged in entries:
+            position, entry = logged
+            if isinstance(entry, Erasure):
+                self.erased[entry.user_id] = self.erasure_position = position
+            if self.live:
+                self.live.apply([logged])
+            self.position = max(self.position, position)
 
 
-class Follower:
-    """Swaps in each new current bundle. A request keeps the `Served` that it started with."""
-
-    def __init__(self, directory: ModelDirectory) -> None:
-        self.directory = directory
-        self.served = Served.open(directory)
-        self.refusal: str | None = None
-
-    async def follow(self) -> None:
-        clock, refused, retry_at = asyncio.get_running_loop().time, None, 0.0
-        while True:
-            await asyncio.sleep(POLL_SECONDS)
-            wanted = None
-            try:
-                pointer = self.directory.pointer()
-                wanted = pointer.version if pointer else self.served.live.version
-                if wanted == self.served.live.version:
-                    # An idle worker would otherwise meet the whole backlog in its next request.
-                    self.served.catch_up()
-                    self.refusal = None
-                elif wanted != refused or clock() >= retry_at:
-                    self.served = await asyncio.to_thread(Served.open, self.directory, wanted)
-                    write_log("info", "model_loaded", model=wanted)
-            except Exception as error:  # Whatever went wrong, the old model must keep serving.
-                reason = str(error) if isinstance(error, UserError) else repr(error)
-                if reason != self.refusal:
-                    write_log("error", "model_refused", detail=reason)
-                self.refusal, refused, retry_at = reason, wanted, clock() + RETRY_SECONDS
+def current_model(models: Path, url: str | None = None) -> LiveModel:
+    """As it stands now, for a command that does not go on following the log."""
+    live = LiveModel(ModelDirectory(models).load())
+    Served(live, live.bundle.manifest, models, url).log.close()
+    return live

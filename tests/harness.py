@@ -16,8 +16,7 @@ import httpx
 import pytest
 
 from dualvae.training_job import TrainingJob
-from model.scoring.directory import ModelDirectory
-from service.state import Served
+from service.state import current_model
 from training.settings import parse_settings
 
 ROOT = Path(__file__).parent.parent
@@ -64,8 +63,8 @@ def train(models, data, items=None, preset="default", seed=0, force=False, base=
     return load(models)
 
 
-def load(models):
-    return Served.open(ModelDirectory(models)).live
+def load(models, events=None):
+    return current_model(models, events)
 
 
 def free_port():

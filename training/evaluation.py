@@ -34,7 +34,7 @@ def evaluate(live: LiveModel, test: Interactions) -> dict[str, float]:
         )
     options = ListOptions(n=max(CUTOFFS))
     rules = options.rules(live)
-    lists = (options.page(live, history, rules)[1].items for history in histories)
+    lists = (options.page(live, history, rules).items for history in histories)
     return figures(lists, truths, live.scorer.item_count) | {
         "users": len(truths),
         "unknown_users": unknown,

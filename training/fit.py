@@ -1,7 +1,7 @@
 """DualVAE's alternating loop. It needs only a sparse matrix and the settings."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import pairwise
 
 import numpy as np
@@ -11,10 +11,12 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from model.errors import UserError
+from model.networks.batches import Batch, batches
 from model.networks.dualvae import Frozen, PublishedSide, Side, SphericalSide
 from model.networks.settings import FitSettings
 from model.networks.sparse import Rows
 from model.scoring.arrays import Floats, Places
+from training import team
 from training.start import cluster_centres, continued_centres, spectral_vectors
 
 FEWEST_STEPS = 24
@@ -22,12 +24,12 @@ SMALLEST_BATCH = 16
 ENCODED_AT_ONCE = 2048
 START_SCALE = 0.1
 
+Rates = tuple[float, float]
 
-def _parts(rows: Rows) -> Iterator[tuple[slice, Rows]]:
-    indices = torch.arange(len(rows), device=rows.columns.device)
-    for start in range(0, len(rows), ENCODED_AT_ONCE):
-        part = slice(start, start + ENCODED_AT_ONCE)
-        yield part, rows.take(indices[part])
+
+def _parts(rows: Rows) -> list[tuple[slice, Rows]]:
+    spans = list(pairwise([*range(0, len(rows), ENCODED_AT_ONCE), len(rows)]))
+    return [(slice(*span), part) for span, part in zip(spans, rows.cut(spans), strict=True)]
 
 
 class Learner:
@@ -37,20 +39,18 @@ class Learner:
         self.side = side.to(device)
         self.frozen = Frozen(*(tensor.to(device) for tensor in vars(frozen).values()))
         self.optimiser = torch.optim.Adam(side.parameters(), fused=True)
+        for tensor in (*side.parameters(), *vars(self.frozen).values()):
+            team.shared(tensor)
 
     def phase(self, rows: Rows, other: Frozen, first_rate: float, last_rate: float) -> None:
         """One pass over the rows, with the learning rate moving linearly between two shares."""
         settings = self.side.settings
         size = max(SMALLEST_BATCH, min(settings.batch, len(rows) // FEWEST_STEPS))
-        order = torch.randperm(len(rows), device=rows.columns.device)
-        batches = order.tensor_split(math.ceil(len(rows) / size))
-        for step, batch in enumerate(batches):
-            share = first_rate + (last_rate - first_rate) * step / len(batches)
-            for group in self.optimiser.param_groups:
-                group["lr"] = settings.learning_rate * share
-            self.optimiser.zero_grad()
-            self.side.loss(rows.take(batch), other).backward()
-            self.optimiser.step()
+        order = team.shared(torch.randperm(len(rows), device=rows.columns.device))
+        members = [team.own_part(part) for part in order.tensor_split(math.ceil(len(rows) / size))]
+        for number, batch in enumerate(batches(rows, members, settings)):
+            share = first_rate + (last_rate - first_rate) * number / len(members)
+            self.step(batch, other, settings.learning_rate * share)
         if not all(parameter.isfinite().all() for parameter in self.side.parameters()):
             raise UserError(
                 f"The fit diverged at learning_rate={settings.learning_rate:g}. Try a lower one, "
@@ -58,13 +58,25 @@ class Learner:
             )
         self.refresh(rows, other, sampled=settings.published)
 
+    def step(self, batch: Batch, other: Frozen, learning_rate: float) -> None:
+        for group in self.optimiser.param_groups:
+            group["lr"] = learning_rate
+        self.side.loss(batch, other).backward()
+        team.average_gradients(self.side.parameters())
+        self.optimiser.step()
+        self.optimiser.zero_grad()
+
     @torch.no_grad()
     def refresh(self, rows: Rows, other: Frozen, *, sampled: bool = False) -> None:
-        for part, batch in _parts(rows):
+        frozen, parts = self.frozen, _parts(rows)
+        for part, batch in parts[team.rank() :: team.size()]:
             encoded = self.side.encode(batch, other, sampled=sampled)
-            self.frozen.vectors[:, part] = encoded.vectors
-            self.frozen.probabilities[:, part] = encoded.probabilities
-            self.frozen.popularity[part] = encoded.popularity
+            frozen.vectors[:, part] = encoded.vectors
+            frozen.probabilities[:, part] = encoded.probabilities
+            frozen.popularity[part] = encoded.popularity
+        for number, (part, _) in enumerate(parts):
+            for tensor in (frozen.vectors, frozen.probabilities, frozen.popularity[None]):
+                team.shared(tensor[:, part], number % team.size())
 
 
 class Fit:
@@ -79,7 +91,8 @@ class Fit:
         earlier: Floats | None = None,
     ) -> None:
         """`earlier` holds a previous model's (item, aspect) probabilities, to start from."""
-        torch.manual_seed(seed)
+        team.tell((user_items, settings, seed))
+        torch.manual_seed(seed + team.rank())
         self.device = device
         if settings.published:
             sides = _published_start(user_items, settings)
@@ -87,22 +100,33 @@ class Fit:
             sides = _spectral_start(user_items, settings, earlier)
         self.users, self.items = (Learner(*pair, device) for pair in sides)
 
-    def run(self, user_items: csr_array, rates: Iterable[tuple[float, float]]) -> None:
+    def run(self, user_items: csr_array, rates: Iterable[Rates]) -> None:
         """One epoch for each pair of first and last shares of the learning rate."""
-        by_user, by_item = self._rows(user_items), self._rows(user_items.T.tocsr())
-        self._by_item = by_item
-        self.users.refresh(by_user, self.items.frozen)
+        self.take_in(user_items)
+        for pair in rates:
+            self.epoch(pair)
+        self.settle()
+
+    def take_in(self, user_items: csr_array) -> None:
+        team.tell(("take_in", user_items))
+        self._by_user, self._by_item = self._rows(user_items), self._rows(user_items.T.tocsr())
+        self.users.refresh(self._by_user, self.items.frozen)
+
+    def epoch(self, rates: Rates) -> None:
+        team.tell(("epoch", rates))
         torch.set_flush_denormal(True)
         try:
-            for first_rate, last_rate in rates:
-                self.items.phase(by_item, self.users.frozen, first_rate, last_rate)
-                self.users.phase(by_user, self.items.frozen, first_rate, last_rate)
+            self.items.phase(self._by_item, self.users.frozen, *rates)
+            self.users.phase(self._by_user, self.items.frozen, *rates)
         finally:
             torch.set_flush_denormal(False)
-        # The published model learns against samples of the frozen side, and scores with means.
+
+    def settle(self) -> None:
+        """The published model learns against samples of the frozen side, and scores with means."""
+        team.tell(("settle",))
         if self.users.side.settings.published:
-            self.items.refresh(by_item, self.users.frozen)
-            self.users.refresh(by_user, self.items.frozen)
+            self.items.refresh(self._by_item, self.users.frozen)
+            self.users.refresh(self._by_user, self.items.frozen)
 
     def item_vectors(self) -> Tensor:
         """As (items, aspects, width), each drawn towards its users' by the `smoothing` setting."""
@@ -116,14 +140,14 @@ class Fit:
         return vectors
 
     def reorder_aspects(self, order: Places) -> None:
-        """The encoders are shared by the aspects, so renumbering them changes no score."""
+        """This ends the fit. The aspects share the encoders, so renumbering changes no score."""
         index = torch.from_numpy(order).to(self.device)
         for learner in (self.users, self.items):
             learner.side.prototypes.data = learner.side.prototypes.data[index]
-            frozen = learner.frozen
-            learner.frozen = Frozen(
-                frozen.vectors[index], frozen.probabilities[index], frozen.popularity
-            )
+            learner.optimiser.state.clear()
+            for part in learner.frozen.vectors.split(ENCODED_AT_ONCE, dim=1):
+                part.copy_(part[index])
+            learner.frozen.probabilities.copy_(learner.frozen.probabilities[index])
 
     def _rows(self, matrix: csr_array) -> Rows:
         offsets, columns = (
@@ -133,13 +157,17 @@ class Fit:
         return Rows(offsets, columns)
 
 
-def pick_device(name: str) -> torch.device:
-    if name == "cuda" and not torch.cuda.is_available():
-        raise UserError("--device cuda needs a GPU and a CUDA build of torch; none was found.")
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+def assist(device: torch.device) -> None:
+    """On a rank other than 0: take part in whatever fit that one runs."""
+    orders = team.orders()
+    if start := next(orders, None):
+        user_items, settings, seed = start
+        fit = Fit(user_items, settings, device, seed)
+        for method, *arguments in orders:
+            getattr(fit, method)(*arguments)
 
 
-def schedule(epochs: int, *, resumed: bool = False) -> list[tuple[float, float]]:
+def schedule(epochs: int, *, resumed: bool = False) -> list[Rates]:
     """The learning rate holds and then falls to zero. A resumed fit falls from half of it."""
     points = np.interp(
         np.arange(epochs + 1) / epochs, [0, 0.5, 1], [0.5, 0.25, 0] if resumed else [1, 1, 0]

@@ -15,6 +15,7 @@ from model.scoring.profiles import Personal, Scorer
 from training.fit import Fit
 from training.popularity import Popularity
 from training.settings import Blend
+from training.sketching import sketch_of
 
 FLOOR_SAMPLE = 500
 FLOOR_QUANTILE = 0.1
@@ -83,8 +84,9 @@ class Fitted:
             item_scales=weights.item_scales * to_rates,
             link_weights=links * to_links[weights.link_targets],
         )
-        chosen = blend.model_dump(include={"latent_weight", "power", "half_life"})
-        scorer = Scorer(weights, self.formula.model_copy(update=chosen))
+        chosen = blend.model_dump(include={"latent_weight", "power", "half_life", "focus"})
+        formula = self.formula.model_copy(update=chosen)
+        scorer = Scorer(weights, formula, sketch_of(weights, formula))
         if histories is not None:
             scorer.formula = scorer.formula.model_copy(update=_floors(scorer, histories))
         return scorer
@@ -96,8 +98,8 @@ def _floors(scorer: Scorer, histories: Histories) -> dict[str, float]:
     sizes = []
     for row in rows:
         profile = scorer.profile(histories[row])
-        if isinstance(profile, Personal) and len(profile.base):
-            sizes.append((profile.latent_size, profile.links_size))
+        if isinstance(profile, Personal) and len(profile.base()):
+            sizes.append(profile.sizes)
             if len(sizes) == FLOOR_SAMPLE:
                 break
     # With no links there are no base candidates, and a floor of 1 leaves the rates as they are.

@@ -8,13 +8,18 @@ LEAST_DATA = 0.5
 LEAST_ACCURACY = 0.7
 
 
+def far_fewer_rows(now: int, before: int, version: str) -> str | None:
+    if now >= LEAST_DATA * before:
+        return None
+    return f"its files have far fewer rows ({now:,} pairs, against {before:,} in {version})"
+
+
 def reason_to_hold_back(new: Manifest, current: Bundle | None) -> str | None:
     if current is None or (old := current.manifest).synthetic:
         return None
     # Logged events only ever grow, so they could hide a truncated file.
-    now, before = new.counts["file_pairs"], old.counts["file_pairs"]
-    if now < LEAST_DATA * before:
-        return f"its files have far fewer rows ({now:,} pairs, against {before:,} in {old.version})"
+    if reason := far_fewer_rows(new.counts["file_pairs"], old.counts["file_pairs"], old.version):
+        return reason
     if new.validation and old.validation:
         recall, earlier = new.validation.model["recall@20"], old.validation.model["recall@20"]
         # A user's recall lies in [0, 1], which bounds its variance by its mean.

@@ -36,3 +36,15 @@ class Interactions:
     # row order: without times, validation holds out a history's last rows.
     positions: NDArray[np.int32]
     facts: dict[str, ItemFacts] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Reviews:
+    """One entry per distinct (user, item) pair, sorted by user and then by item."""
+
+    user_ids: list[str]
+    item_ids: list[str]
+    users: NDArray[np.int32]
+    items: NDArray[np.int32]
+    ratings: NDArray[np.float32]
+    texts: list[str]  # Empty where there is none.

@@ -90,4 +90,4 @@ def _strongest(links: csr_array, first_new: int, count: int = 100) -> csr_array:
         row = links.data[first:last]
         row[np.argsort(-np.abs(row))[count:]] = 0
     links.eliminate_zeros()
-    return links
+    return links.sorted_indices()

@@ -1,34 +1,36 @@
 """One training: hold out, fit, choose the blend, finish on everything, assemble a bundle."""
 
 import math
-import secrets
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import Any
 
 import numpy as np
+import torch
 from scipy.sparse import csr_array
 
 from model.errors import UserError
 from model.scoring.arrays import Indices
 from model.scoring.bundle import Bundle, Items, Manifest, Users, Validation
+from model.scoring.profiles import Scorer
+from model.scoring.storage import new_version
 from training.aspects import align, describe, previous_probabilities
-from training.fit import Fit, pick_device, schedule
+from training.devices import pick_device
+from training.fit import Fit, schedule
 from training.fitted import Fitted, to_numpy
+from training.heads import heads_of
 from training.interactions import Interactions, ItemFacts
 from training.links import fit_links
 from training.logged import LogContents, current_facts, overlaid, superseded_changes, with_events
 from training.new_items import find_lenders, with_new_items
 from training.popularity import popularity_of
+from training.progress import Track, untracked
 from training.settings import PUBLISHED_BLEND, Blend, Settings
+from training.sketching import sketch_of
 from training.split import Split, histories_of, hold_out, interest_matrix
 from training.tuning import choose_blend, validate
 
 FINISHING_SHARE = 0.25
-
-# Wraps a stage's steps, to show its progress.
-Track = Callable[[Sequence[Any], str], Iterable[Any]]
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ def train(
     inputs: Inputs,
     settings: Settings,
     previous: Bundle | None = None,
-    track: Track = lambda steps, _: steps,
+    track: Track = untracked,
 ) -> Bundle:
     """`previous` is the model whose aspects this one should continue."""
     data = with_events(inputs.data, inputs.log.events)
@@ -75,11 +77,16 @@ def train(
         scorer = fitted.scorer(blend, histories_of(data, everything, data.history_count))
 
     items, facts, lenders = _catalogue(inputs, data, counts, previous)
-    weights = with_new_items(scorer.weights, lenders)
+    weights, user_count = with_new_items(scorer.weights, lenders), len(data.user_ids)
+    if lenders.shape[0]:
+        scorer = Scorer(weights, scorer.formula, sketch_of(weights, scorer.formula))
+    histories = histories_of(data, everything, user_count)
+    for _ in track([histories], "Listing each user's best items"):
+        heads = heads_of(scorer, histories)
     earlier = [previous.manifest.aspects[n] if previous and n >= 0 else None for n in forerunners]
-    user_count, created = len(data.user_ids), time.time()
+    created = time.time()
     manifest = Manifest(
-        version=time.strftime("%Y%m%d-%H%M%S-", time.gmtime(created)) + secrets.token_hex(2),
+        version=new_version(created),
         created=created,
         synthetic=inputs.synthetic,
         fingerprint=inputs.fingerprint,
@@ -103,12 +110,13 @@ def train(
         validation=validation,
     )
     frozen = fit.users.frozen
+    latents = frozen.vectors[:, :user_count].transpose(0, 1)
     users = Users(
         data.user_ids,
-        to_numpy(frozen.vectors[:, :user_count].transpose(0, 1)),
+        latents.to(torch.half, memory_format=torch.contiguous_format).cpu().numpy(),
         to_numpy(frozen.probabilities[:, :user_count].T),
     )
-    return Bundle(manifest, weights, users, items, histories_of(data, everything, user_count))
+    return Bundle(manifest, weights, users, items, histories, scorer.sketch, heads)
 
 
 def _require_enough(user_items: csr_array) -> None:

@@ -1,9 +1,10 @@
-"""A synthetic shop with overlapping tastes, for the demo and the tests."""
+"""Synthetic data: a shop with overlapping tastes for the demo, and a power-law set of any size."""
 
 import csv
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 DEPARTMENTS = {
     "Camping": "Tent, Sleeping Bag, Lantern, Camp Stove, Hammock, Rucksack, Compass, Dry Bag",
@@ -62,3 +63,27 @@ def write_sample(folder: Path, seed: int = 0, users: int = 1500) -> tuple[Path, 
             csv.writer(file).writerows(table)
     interactions, items_file = (folder / name for name in tables)
     return interactions, items_file
+
+
+def power_law_pairs(pairs: int, users: int, items: int, seed: int = 0) -> NDArray[np.int64]:
+    """About `pairs` distinct (user, item) rows in no order, with a few enormous users and items.
+
+    Items lie on a ring, and a user's picks fall around a spot or two, mostly close by.
+    """
+    random = np.random.default_rng(seed)
+
+    def shares(count: int, exponent: float) -> NDArray[np.float64]:
+        weights = random.permutation(np.arange(1, count + 1) ** -exponent)
+        return np.asarray(weights / weights.sum())
+
+    lengths = 3 + random.multinomial(int(1.25 * pairs) - 3 * users, shares(users, 0.65))
+    owners = np.repeat(np.arange(users), lengths)
+    spots = random.random((users, 2))[owners, (random.random(len(owners)) < 0.3).astype(int)]
+    reach = np.maximum(lengths[owners], 200) / items
+    places = (spots + reach * random.standard_cauchy(len(owners))) % 1
+    hits = random.random(len(owners)) < 0.1
+    places[hits] = random.random(np.count_nonzero(hits))
+    # A popular item takes up more of the ring.
+    picks = np.searchsorted(shares(items, 0.8).cumsum(), places).clip(max=items - 1)
+    keys = random.permutation(np.unique(owners * items + picks))[:pairs]
+    return np.column_stack(np.divmod(keys, items))

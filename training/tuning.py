@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 from model.scoring import kernels
 from model.scoring.arrays import Floats, Indices, Mask, best
 from model.scoring.history import History
-from model.scoring.profiles import SCALE_SAMPLE, Counted, Personal, Profile, Scorer
-from model.scoring.ranking import Rules, ranking
+from model.scoring.profiles import SCALE_SAMPLE, Counted, Personal, Scorer
+from model.scoring.ranking import Rules, eligible_items, profile_ranking
 from training.fitted import FLOOR_QUANTILE, Fitted
 from training.metrics import CUTOFFS, figures, ndcg, recall
 from training.settings import Blend
+from training.threads import in_threads
 
 GRID = {
     "alpha": (-0.1, 0, 0.1, 0.2, 0.3, 0.4, 0.5),
@@ -46,20 +47,24 @@ class Pool:
         self.latents = np.zeros(shape, np.float32)
         self.hits, self.present, self.base = np.zeros((3, *shape), bool)
         self.sizes = np.array([len(truth) for truth in truths])
-        self._sources = []
         self.links = lru_cache(8)(self._links)
-        for row, (history, truth) in enumerate(zip(histories, truths, strict=True)):
-            profile = Personal(scorer, history)
-            estimates = profile.estimates(None)
-            estimates[history.items] = 0
-            items = kernels.shortlist(estimates, POOL)
-            items = items[best(estimates[items], POOL)]
-            filled = np.s_[row, : len(items)]
+        anything = Rules(np.ones(scorer.item_count, bool))
+
+        def fill(row: int) -> tuple[Indices, Floats]:
+            profile = Personal(scorer, histories[row])
+            eligible = eligible_items(profile.history, anything)
+            items = profile.shortlist(eligible, None, POOL, probe=True)
+            latents, links = profile.latents(items)[0], profile.links[items]
+            kept = best(profile.latent_scale * latents + profile.links_scale * links, POOL)
+            items, filled = items[kept], np.s_[row, : len(kept)]
             self.items[filled], self.present[filled] = items, True
-            self.latents[filled] = profile.latents(items) ** (1 / scorer.formula.power)
-            self.hits[filled] = np.isin(items, truth, kind="table")
-            self.base[filled] = np.isin(items, profile.base, kind="table")
-            self._sources.append((profile.evidence.items, profile.strengths))
+            self.latents[filled] = latents[kept] ** (1 / scorer.formula.power)
+            for marks, marked in ((self.hits, truths[row]), (self.base, profile.base())):
+                eligible[:], eligible[marked] = False, True
+                marks[filled] = eligible[items]
+            return profile.evidence.items, profile.strengths
+
+        self._sources = in_threads(fill, range(len(histories)))
 
     def _links(self, alpha: float, sharpness: float) -> Floats:
         weights = self.fitted.weights
@@ -68,8 +73,12 @@ class Pool:
             weights.link_targets,
             self.fitted.link_weights(alpha, sharpness),
         )
-        rows = zip(self._sources, self.items, strict=True)
-        return np.stack([kernels.link_totals(*links, *sources)[items] for sources, items in rows])
+
+        def totals(row: int) -> Floats:
+            found: Floats = kernels.link_totals(*links, *self._sources[row])[self.items[row]]
+            return found
+
+        return np.stack(in_threads(totals, range(len(self.items))))
 
     def merits(self, blend: Blend) -> NDArray[np.float64]:
         """Each history's accuracy under the blend."""
@@ -126,10 +135,9 @@ def validate(
 ) -> dict[str, float]:
     rules = Rules(np.ones(scorer.item_count, bool))
 
-    def profile(history: History) -> Profile:
-        if popular:
-            return Counted(scorer, history, "popular", scorer.weights.popularity)
-        return scorer.profile(history)
+    def listed(history: History) -> Indices:
+        popularity = scorer.weights.popularity
+        profile = Counted(scorer, history, popularity) if popular else scorer.profile(history)
+        return profile_ranking(profile, rules, max(CUTOFFS)).items
 
-    lists = (ranking(profile(history), rules, max(CUTOFFS)).items for history in histories)
-    return figures(lists, truths, scorer.item_count)
+    return figures(in_threads(listed, histories), truths, scorer.item_count)

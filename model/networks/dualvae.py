@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from model.networks.batches import Batch
 from model.networks.losses import (
     aspect_probabilities,
     gaussian_kl,
@@ -16,9 +17,7 @@ from model.networks.losses import (
 from model.networks.settings import FitSettings
 from model.networks.sparse import Rows, pair_dots, pool, weighted_sums
 
-CONTRAST_ROWS = 128
 CONTRAST_TEMPERATURE = 0.2
-POSITIVES_PER_ROW = 100
 TINY = 1e-9
 
 
@@ -50,13 +49,6 @@ def draw_columns(weights: Tensor, count: int) -> tuple[Tensor, Tensor]:
     return drawn, step.float().expand(count)
 
 
-def draw_entries(rows: Rows) -> tuple[Rows, Tensor]:
-    """A sample of each long row's entries, and each sampled entry's chance of being in it."""
-    chances = (POSITIVES_PER_ROW / rows.lengths.clamp(min=1)).clamp(max=1)
-    drawn = rows.keep(torch.rand_like(rows.columns, dtype=torch.float32) < chances[rows.owners])
-    return drawn, chances[drawn.owners]
-
-
 class Side(nn.Module, ABC):
     """Encodes rows of the interaction matrix, whose columns are the other side."""
 
@@ -79,7 +71,7 @@ class Side(nn.Module, ABC):
 
     @abstractmethod
     def reconstruction(
-        self, vectors: Tensor, probabilities: Tensor, rows: Rows, other: Frozen
+        self, vectors: Tensor, probabilities: Tensor, batch: Batch, other: Frozen
     ) -> Tensor:
         """The batch's negative log-likelihood."""
 
@@ -102,20 +94,19 @@ class Side(nn.Module, ABC):
         popularity = rows.lengths.clamp(min=1).sqrt()
         return Frozen(self.vectors(latents), self.probabilities(means), popularity)
 
-    def loss(self, rows: Rows, other: Frozen) -> Tensor:
+    def loss(self, batch: Batch, other: Frozen) -> Tensor:
         """The negative ELBO plus the neighbour constraint, per row of the batch."""
         settings = self.settings
-        kept = torch.rand_like(rows.columns, dtype=torch.float32) >= settings.dropout
-        pooled = self.pooled(rows.keep(kept), other)
+        pooled = self.pooled(batch.inputs, other)
         means = self.posterior(pooled)
         latents, divergence = self.sample(pooled, means)
         probabilities = self.probabilities(means)
-        fit = self.reconstruction(self.vectors(latents), probabilities, rows, other)
+        fit = self.reconstruction(self.vectors(latents), probabilities, batch, other)
         # Left alone, a few aspects take nearly all the rows, and explain nothing.
-        imbalance = -len(rows.columns) * (probabilities.mean(1) + TINY).log().mean()
-        loss = (fit + settings.balance * imbalance) / len(rows)
+        imbalance = -batch.lengths.sum() * (probabilities.mean(1) + TINY).log().mean()
+        loss = (fit + settings.balance * imbalance) / len(batch.lengths)
         if settings.gamma:
-            contrast = self.contrast(latents[:, :CONTRAST_ROWS], rows.head(CONTRAST_ROWS), other)
+            contrast = self.contrast(latents[:, : len(batch.contrasted)], batch.contrasted, other)
             loss = loss + settings.gamma * contrast.sum(0).mean()
         return loss + settings.kl_weight * divergence.mean()
 
@@ -153,7 +144,7 @@ class SphericalSide(Side):
         return torch.addcmul(means, deviation, torch.randn_like(means)), divergence
 
     def reconstruction(
-        self, vectors: Tensor, probabilities: Tensor, rows: Rows, other: Frozen
+        self, vectors: Tensor, probabilities: Tensor, batch: Batch, other: Frozen
     ) -> Tensor:
         """Poisson, with each row's own bias solved for: a softmax over the columns.
 
@@ -163,11 +154,11 @@ class SphericalSide(Side):
         drawn, shares = draw_columns(other.popularity, self.settings.negatives)
         weights = (other.probabilities_at(drawn) + TINY).sqrt() * shares
         mass = poisson_mass(scaled, other.vectors.index_select(1, drawn), weights, bounded=False)
-        entries, chances = draw_entries(rows)
+        entries, chances = batch.targets, batch.chances
         rates = pair_dots(scaled, other.vectors, entries).exp()
         rates = rates * (other.probabilities_at(entries.columns) + TINY).sqrt()
         positives = (roots.index_select(1, entries.owners) * rates).sum(0)
-        return (rows.lengths * (roots * mass).sum(0).log()).sum() - (
+        return (batch.lengths * (roots * mass).sum(0).log()).sum() - (
             positives.log() / chances
         ).sum()
 
@@ -202,14 +193,14 @@ class PublishedSide(Side):
         return torch.cat([latents, self.skip(latents).tanh()], dim=-1)
 
     def reconstruction(
-        self, vectors: Tensor, probabilities: Tensor, rows: Rows, other: Frozen
+        self, vectors: Tensor, probabilities: Tensor, batch: Batch, other: Frozen
     ) -> Tensor:
         """Poisson over all pairs. Both sampled sums are unbiased estimates of the full ones."""
         gates = probabilities * self.settings.rate_scale
         drawn, shares = draw_columns(other.popularity, self.settings.negatives)
         weights = other.probabilities_at(drawn) * shares / other.popularity[drawn]
         mass = poisson_mass(vectors, other.vectors.index_select(1, drawn), weights, bounded=True)
-        entries, chances = draw_entries(rows)
+        entries, chances = batch.targets, batch.chances
         rates = pair_dots(vectors, other.vectors, entries).sigmoid()
         rates = rates * other.probabilities_at(entries.columns)
         positives = (gates.index_select(1, entries.owners) * rates).sum(0)

@@ -1,6 +1,7 @@
 """The settings of a DualVAE fit, and the presets. docs/model.md says what each one does."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 _AT_LEAST_ONE = ("aspects", "width", "epochs", "batch", "negatives")
@@ -43,10 +44,14 @@ class FitSettings:
     neighbourhood_positives: bool = True
 
     def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            least, most = _LIMITS.get(name, (0, 1e30))
-            if not least <= value <= most:
-                raise ValueError(f"{name} must be between {least:g} and {most:g}")
+        check_limits(self, _LIMITS)
+
+
+def check_limits(settings: object, limits: Mapping[str, tuple[float, float]]) -> None:
+    for name, value in vars(settings).items():
+        least, most = limits.get(name, (0, 1e30))
+        if not least <= value <= most:
+            raise ValueError(f"{name} must be between {least:g} and {most:g}")
 
 
 def _clip(value: float, least: float, most: float) -> float:

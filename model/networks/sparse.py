@@ -1,6 +1,7 @@
 """Sparse products with one output per aspect. None of them gathers a (pairs, width) array."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -35,9 +36,13 @@ class Rows:
         shifts = torch.repeat_interleave(self.offsets[indices] - offsets[:-1], lengths)
         return Rows(offsets, self.columns[shifts + torch.arange(len(shifts), device=shifts.device)])
 
-    def head(self, count: int) -> "Rows":
-        offsets = self.offsets[: count + 1]
-        return Rows(offsets, self.columns[: offsets[-1]])
+    def cut(self, spans: Sequence[tuple[int, int]]) -> list["Rows"]:
+        """Runs of rows, from one look at the offsets."""
+        places = self.offsets[torch.tensor(spans, device=self.offsets.device)].tolist()
+        return [
+            Rows(self.offsets[first : end + 1] - start, self.columns[start:stop])
+            for (first, end), (start, stop) in zip(spans, places, strict=True)
+        ]
 
     def keep(self, mask: Tensor) -> "Rows":
         """The same rows with only the entries where `mask` is true."""
@@ -84,8 +89,9 @@ class _Pool(torch.autograd.Function):
         table_rows, rows, weights = context.saved
         aspects = len(weights)
         order = rows.columns.int().argsort(stable=True)
-        counts = torch.bincount(rows.columns, minlength=table_rows)
-        offsets = torch.cat([counts.new_zeros(1), counts.cumsum(0)]) * aspects
+        # Not `bincount`, which makes a GPU wait for the host.
+        counts = order.new_zeros(table_rows + 1)
+        offsets = counts.index_add_(0, rows.columns + 1, torch.full_like(order, aspects)).cumsum(0)
         steps = torch.arange(aspects, device=order.device) * len(rows)
         transposed = Rows(offsets, (rows.owners[order, None] + steps).flatten())
         flat_weights = weights.T.index_select(0, order).view(1, -1)

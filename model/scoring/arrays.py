@@ -1,5 +1,7 @@
 """Array types, and the selection that every ranking uses."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,6 +9,21 @@ Floats = NDArray[np.float32]
 Indices = NDArray[np.int32]
 Mask = NDArray[np.bool_]
 Places = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """Items in order, each with its score and the aspect that adds most to it."""
+
+    items: Indices
+    scores: Floats
+    aspects: NDArray[np.int8]
+
+    def __getitem__(self, places: slice | Mask | Places | int) -> "Ranked":
+        return Ranked(self.items[places], self.scores[places], self.aspects[places])
+
+    def __len__(self) -> int:
+        return len(self.items)
 
 
 def best(scores: Floats, count: int) -> Places:

@@ -1,21 +1,17 @@
-"""One trained model with its data, and how it lies on disk: JSON and `.npy` files, no pickle."""
+"""One trained DualVAE with its data."""
 
-import os
-import zlib
-from dataclasses import dataclass, fields
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import orjson
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from model.errors import UserError
-from model.scoring.arrays import Floats, Indices
-from model.scoring.history import Histories
+from model.scoring.arrays import Floats, Indices, Ranked
+from model.scoring.history import Head, Histories
+from model.scoring.storage import Header
 
-FORMAT = 1
+TINY = 1e-9
 
 
 class Formula(BaseModel, frozen=True):
@@ -31,6 +27,11 @@ class Formula(BaseModel, frozen=True):
     half_life: float = 0
     latent_floor: float = 1e-12
     links_floor: float = 1e-12
+    focus: int = 1
+
+    def gate(self, probabilities: Floats) -> Floats:
+        """The factor that aspect probabilities put on a rate."""
+        return probabilities if self.published else np.sqrt(probabilities + TINY)
 
 
 class Aspect(BaseModel, frozen=True):
@@ -48,21 +49,14 @@ class Validation(BaseModel, frozen=True):
     popularity: dict[str, float]
 
 
-class Manifest(BaseModel, frozen=True):
-    format: int = FORMAT
-    version: str
-    created: float
+class Manifest(Header, frozen=True):
     synthetic: bool
     fingerprint: str
-    log_id: str
-    log_position: int
     counts: dict[str, int]
     settings: dict[str, Any]
     formula: Formula
     aspects: list[Aspect]
     validation: Validation | None
-    held_back: str | None = None
-    checksums: dict[str, int] = {}
 
 
 @dataclass(frozen=True)
@@ -80,11 +74,43 @@ class Weights:
     link_targets: Indices
     link_weights: Floats
 
+    def gated(self, formula: Formula) -> Floats:
+        """What each item multiplies its aspects' rates by."""
+        return formula.gate(self.item_probabilities) * self.item_scales[:, None]
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """The items in blocks, for the scan in `sketch.py`."""
+
+    items: Indices  # (blocks, block length), padded with -1.
+    groups: Indices  # Each block's top aspect.
+    codes: NDArray[np.int8]  # (blocks, width, block length)
+    weights: Floats  # (blocks, aspects, block length)
+    centres: Floats  # (blocks, width)
+    affinities: Floats  # (top aspects, aspects): the sum of each group's weights.
+
+
+@dataclass(frozen=True)
+class Heads:
+    """A `Head` for each user, or for none. A user without one has sizes of zero."""
+
+    items: Indices
+    scores: Floats
+    aspects: NDArray[np.int8]
+    sizes: NDArray[np.float64]
+
+    def get(self, user_index: int) -> Head | None:
+        if user_index >= len(self.sizes) or not (sizes := self.sizes[user_index].tolist())[0]:
+            return None
+        ranked = Ranked(self.items[user_index], self.scores[user_index], self.aspects[user_index])
+        return Head(ranked, sizes)
+
 
 @dataclass(frozen=True)
 class Users:
     ids: list[str]
-    latents: Floats
+    latents: NDArray[np.float16]
     probabilities: Floats
 
 
@@ -109,81 +135,5 @@ class Bundle:
     users: Users
     items: Items
     histories: Histories
-
-
-_PARTS = {"weights": Weights, "users": Users, "items": Items, "histories": Histories}
-
-
-def write_bundle(bundle: Bundle, folder: Path) -> None:
-    """Write and sync every file into an existing, empty folder."""
-    for part in _PARTS:
-        for name, value in vars(getattr(bundle, part)).items():
-            is_array = isinstance(value, np.ndarray)
-            with (folder / f"{part}.{name}.{'npy' if is_array else 'json'}").open("wb") as file:
-                if is_array:
-                    np.save(file, np.ascontiguousarray(value), allow_pickle=False)
-                else:
-                    file.write(orjson.dumps(value))
-    checksums = {path.name: _checksum(path) for path in sorted(folder.iterdir())}
-    manifest = bundle.manifest.model_copy(update={"checksums": checksums})
-    (folder / "manifest.json").write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
-    for path in [*folder.iterdir(), folder]:
-        sync(path)
-
-
-def read_manifest(folder: Path) -> Manifest:
-    try:
-        content = orjson.loads((folder / "manifest.json").read_bytes())
-        if content["format"] > FORMAT:
-            raise UserError(
-                f"Model {folder.name} has format {content['format']}, and this dualvae reads "
-                f"formats up to {FORMAT}. Upgrade dualvae."
-            )
-        return Manifest.model_validate(content)
-    except (OSError, ValueError, LookupError, TypeError) as error:
-        raise _damaged(folder, "manifest.json is missing or unreadable") from error
-
-
-def read_bundle(folder: Path) -> Bundle:
-    """Verify every file and map every array, so that pruning the folder later does no harm."""
-    manifest = read_manifest(folder)
-
-    def read(stem: str) -> Any:
-        path = folder / (f"{stem}.npy" if f"{stem}.npy" in manifest.checksums else f"{stem}.json")
-        try:
-            if _checksum(path) != manifest.checksums.get(path.name):
-                raise _damaged(folder, f"{path.name} does not match its checksum")
-            if path.suffix == ".json":
-                return orjson.loads(path.read_bytes())
-            return np.asarray(np.load(path, mmap_mode="r", allow_pickle=False))
-        except OSError as error:
-            raise _damaged(folder, f"{path.name} cannot be read ({error.strerror})") from error
-
-    parts = {
-        part: kind(*(read(f"{part}.{field.name}") for field in fields(kind)))
-        for part, kind in _PARTS.items()
-    }
-    return Bundle(manifest, **parts)
-
-
-def sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-def _checksum(path: Path) -> int:
-    checksum = 0
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            checksum = zlib.crc32(block, checksum)
-    return checksum
-
-
-def _damaged(folder: Path, reason: str) -> UserError:
-    return UserError(
-        f"Model {folder.name} is damaged: {reason}. Train again, or choose another version with "
-        "`dualvae models --use VERSION`."
-    )
+    sketch: Sketch
+    heads: Heads

@@ -6,9 +6,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Generic
 
 from model.errors import UserError
-from model.scoring.bundle import Bundle, Manifest, read_bundle, read_manifest, sync, write_bundle
+from model.scoring.bundle import Bundle, Manifest
+from model.scoring.review_bundle import ReviewBundle, ReviewManifest
+from model.scoring.storage import (
+    Header,
+    SomeBundle,
+    SomeManifest,
+    read_bundle,
+    read_manifest,
+    sync,
+    write_bundle,
+)
 
 KEPT_BUNDLES = 5
 VERSION_PATTERN = "[0-9]" * 8 + "-" + "[0-9]" * 6 + "-????"
@@ -21,8 +32,13 @@ class Pointer:
 
 
 @dataclass(frozen=True)
-class ModelDirectory:
+class Shelf(Generic[SomeBundle, SomeManifest]):
+    """The versions of one model."""
+
     path: Path
+    bundle_kind: type[SomeBundle]
+    manifest_kind: type[SomeManifest]
+    command: str  # The one that trains it.
 
     def pointer(self) -> Pointer | None:
         try:
@@ -31,26 +47,26 @@ class ModelDirectory:
             return None
         return Pointer(version, mark == "pinned")
 
-    def load(self, version: str | None = None) -> Bundle:
+    def load(self, version: str | None = None) -> SomeBundle:
         """The named version, or the current one."""
         if version is None:
             if (pointer := self.pointer()) is None:
                 raise UserError(
-                    f"There is no model in {self.path}. Run `dualvae train FILE` first, or give "
-                    "the folder with --models."
+                    f"There is no model in {self.path}. Run `dualvae {self.command} FILE` first, "
+                    "or give the folder with --models."
                 )
             version = pointer.version
-        return read_bundle(self.path / version)
+        return read_bundle(self.path / version, self.bundle_kind)
 
     def versions(self) -> list[str]:
         return sorted(folder.name for folder in self.path.glob(VERSION_PATTERN))
 
-    def manifests(self) -> list[Manifest]:
+    def manifests(self) -> list[SomeManifest]:
         """The readable ones, oldest first."""
         found = []
         for version in self.versions():
             with suppress(UserError):
-                found.append(read_manifest(self.path / version))
+                found.append(read_manifest(self.path / version, self.manifest_kind))
         return sorted(found, key=lambda manifest: manifest.created)
 
     def latest(self) -> str | None:
@@ -70,7 +86,7 @@ class ModelDirectory:
                 ) from None
             yield
 
-    def publish(self, bundle: Bundle) -> bool:
+    def publish(self, bundle: SomeBundle) -> bool:
         """Store a bundle, inside `training()`. Returns whether it became the current one."""
         version, draft = bundle.manifest.version, self.path / ".draft"
         shutil.rmtree(draft, ignore_errors=True)
@@ -95,7 +111,7 @@ class ModelDirectory:
 
     def use(self, version: str, *, pinned: bool) -> None:
         with self._pointer_lock():
-            read_manifest(self.path / version)
+            read_manifest(self.path / version, Header)
             self._point(f"{version} pinned" if pinned else version)
 
     @contextmanager
@@ -117,3 +133,17 @@ class ModelDirectory:
         versions.sort(key=lambda version: (version[:-5], created.get(version, 0)))
         for version in set(versions[:-KEPT_BUNDLES]) - {pointer and pointer.version, self.latest()}:
             shutil.rmtree(self.path / version)
+
+
+class ModelDirectory(Shelf[Bundle, Manifest]):
+    """DualVAE's versions, with the review model's in a folder of their own."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, Bundle, Manifest, "train")
+
+    @property
+    def reviews(self) -> Shelf[ReviewBundle, ReviewManifest]:
+        return Shelf(self.path / "reviews", ReviewBundle, ReviewManifest, "train-reviews")
+
+    def only_reviews(self) -> bool:
+        return self.pointer() is None and self.reviews.pointer() is not None

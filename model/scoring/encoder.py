@@ -5,9 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from model.scoring.arrays import Floats, Indices
-from model.scoring.bundle import Formula, Weights
-
-TINY = 1e-9
+from model.scoring.bundle import TINY, Formula, Weights
 
 
 @dataclass(frozen=True)

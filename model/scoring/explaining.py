@@ -40,45 +40,48 @@ class Reason:
 class Breakdown:
     """`latent` and `links` have one entry an aspect, and together add up to the score."""
 
+    score: float
     latent: Floats
     links: Floats
     reasons: list[Reason]
 
 
 def break_down(profile: Profile, item: int, boost: Floats | None) -> Breakdown:
-    latent, links = (part[0] for part in profile.parts(np.array([item], np.int32)))
-    factors = np.ones_like(latent) if boost is None else boost
+    (latent,), (links,), (shares,) = profile.split(np.array([item], np.int32))
+    score = latent + links
+    if boost is not None:
+        shares = shares * boost
+        score = (score * shares).sum()
     reasons = []
     if isinstance(profile, Personal):
         evidence = profile.evidence
-        parts = attribution(profile, item, latent) * factors
+        parts = attribution(profile, item, latent) * shares
         totals = np.where(evidence.items == item, 0, parts.sum(axis=1))
         reasons = [
             Reason(
-                int(evidence.items[row]),
-                float(totals[row]),
+                evidence.items.item(row),
+                totals.item(row),
                 int(parts[row].argmax()),
-                Signal(evidence.signals[row]),
+                Signal(evidence.signals.item(row)),
             )
-            for row in best(totals, REASONS)
+            for row in best(totals, REASONS).tolist()
             if totals[row] > 0
         ]
-    return Breakdown(latent * factors, links * factors, reasons)
+    return Breakdown(score, latent * shares, links * shares, reasons)
 
 
-def attribution(profile: Personal, item: int, latent: Floats) -> Floats:
-    """Each history item's part in each aspect's score, as (history, aspects).
+def attribution(profile: Personal, item: int, latent: float) -> Floats:
+    """Each history item's part in the score as each aspect sees it, as (history, aspects).
 
-    A link belongs to its source. An aspect's latent part is shared among the items that pull the
-    user's latent towards this item's, in proportion to their pull.
+    A link belongs to its source. The latent part is shared among the items that pull the aspect's
+    latent towards this item's, in proportion to their pull.
     """
     scorer, sources = profile.scorer, profile.evidence.items
     target = scorer.weights.item_latents[item]
     pulls = np.maximum(scorer.encoder.pulls(profile.encoding, sources, target), 0)
     links = kernels.links_into(*scorer.links, sources, item) * profile.links_scale
-    shares = pulls / np.maximum(pulls.sum(axis=0), 1e-30)
-    parts: Floats = shares * latent + profile.source_parts * links[:, None]
-    return parts
+    parts: Floats = pulls / np.maximum(pulls.sum(axis=0), 1e-30) * latent
+    return parts + (links * profile.strengths)[:, None]
 
 
 def summary(live: LiveModel, profile: Profile, item: int, breakdown: Breakdown) -> str:

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from model.scoring.arrays import Floats, Indices
+from model.scoring.arrays import Floats, Indices, Ranked
 from model.signals import Signal
 
 OLDEST_WEIGHT = 0.1
@@ -30,6 +30,13 @@ def merge_pairs(
     )
 
 
+class Head(NamedTuple):
+    """What training worked out for a history: the top of its list, and both its `Z`."""
+
+    ranked: Ranked
+    sizes: tuple[float, float]
+
+
 @dataclass(frozen=True)
 class History:
     """One entry for each item seen, sorted by item index."""
@@ -38,6 +45,7 @@ class History:
     signals: NDArray[np.int8]
     counts: Indices
     times: NDArray[np.float64]  # NaN where unknown.
+    head: Head | None = None
 
     def plus(self, events: Sequence[tuple[int, int, float]]) -> "History":
         """With more (item index, signal, time) events."""
@@ -95,5 +103,10 @@ class Histories:
     times: NDArray[np.float64]
 
     def __getitem__(self, user_index: int) -> History:
-        part = slice(self.offsets[user_index], self.offsets[user_index + 1])
-        return History(self.items[part], self.signals[part], self.counts[part], self.times[part])
+        return self.with_head(user_index, None)
+
+    def with_head(self, user_index: int, head: Head | None) -> History:
+        part = slice(self.offsets.item(user_index), self.offsets.item(user_index + 1))
+        return History(
+            self.items[part], self.signals[part], self.counts[part], self.times[part], head
+        )

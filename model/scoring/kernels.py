@@ -20,13 +20,13 @@ _LINKS = (readonly(int64), _INDICES, _FLOATS)
 
 
 @numba.njit(
-    (_MATRIX, _FLOATS, readonly(float32, 3), _MATRIX, _INDICES, boolean, float32),
+    (_MATRIX, _FLOATS, readonly(float32, 3), _MATRIX, _INDICES, boolean, float32, int64),
     cache=True,
     nogil=True,
     fastmath=True,
     error_model="numpy",
 )
-def latent_parts(
+def latent_scores(
     user_vectors: Floats,
     user_weights: Floats,
     item_vectors: Floats,
@@ -34,29 +34,35 @@ def latent_parts(
     items: Indices,
     bounded: bool,
     power: float,
+    focus: int,
 ) -> tuple[Floats, Floats]:
-    """`g ** power` for each item, split in proportion to the aspects' rates, and whole."""
+    """`g ** power` for each item, and the aspects' shares, which follow `rate ** focus`."""
     aspects, width = user_vectors.shape
-    parts, totals = np.empty((len(items), aspects), np.float32), np.empty(len(items), np.float32)
-    one = np.float32(1)
+    shares, totals = np.empty((len(items), aspects), np.float32), np.empty(len(items), np.float32)
+    one, tiny = np.float32(1), np.float32(1e-30)
     for place, item in enumerate(items):
         for aspect in range(aspects):
             dot = np.float32(0)
             for index in range(width):
                 dot += user_vectors[aspect, index] * item_vectors[item, aspect, index]
-            parts[place, aspect] = dot
+            shares[place, aspect] = dot
     for place, item in enumerate(items):
-        total = np.float32(1e-30)
+        total, largest, focused = np.float32(0), tiny, np.float32(0)
         for aspect in range(aspects):
-            rate = np.exp(min(parts[place, aspect], np.float32(60)))
+            rate = np.exp(min(shares[place, aspect], np.float32(60)))
             if bounded:
                 rate /= one + rate
-            parts[place, aspect] = rate * user_weights[aspect] * item_weights[item, aspect]
-            total += parts[place, aspect]
+            rate = max(rate * user_weights[aspect] * item_weights[item, aspect], tiny)
+            shares[place, aspect], total, largest = rate, total + rate, max(largest, rate)
         totals[place] = total**power
         for aspect in range(aspects):
-            parts[place, aspect] *= totals[place] / total
-    return parts, totals
+            ratio, share = shares[place, aspect] / largest, one
+            for _ in range(focus):
+                share = max(share * ratio, np.float32(1e-18))
+            shares[place, aspect], focused = share, focused + share
+        for aspect in range(aspects):
+            shares[place, aspect] /= focused
+    return totals, shares
 
 
 @numba.njit((*_LINKS, _INDICES, _FLOATS), cache=True, nogil=True)
@@ -72,40 +78,30 @@ def link_totals(
     return totals
 
 
-@numba.njit((*_LINKS, _INDICES, _MATRIX, _INDICES), cache=True, nogil=True)
-def link_parts(
-    offsets: NDArray[np.int64],
-    targets: Indices,
-    weights: Floats,
-    sources: Indices,
-    scales: Floats,
-    items: Indices,
-) -> Floats:
-    """`link_totals` at the distinct `items` alone, with one column of scales for each aspect."""
-    slots = np.zeros(len(offsets) - 1, np.int32)
-    for place, item in enumerate(items):
-        slots[item] = place + 1
-    parts = np.zeros((len(items), scales.shape[1]), np.float32)
-    for row, source in enumerate(sources):
-        for link in range(np.uint64(offsets[source]), np.uint64(offsets[source + 1])):
-            slot = slots[np.uint32(targets[link])]
-            if slot:
-                for aspect in range(scales.shape[1]):
-                    parts[slot - 1, aspect] += scales[row, aspect] * weights[link]
-    return parts
-
-
 @numba.njit((*_LINKS, _INDICES, int64), cache=True, nogil=True)
 def links_into(
     offsets: NDArray[np.int64], targets: Indices, weights: Floats, sources: Indices, item: int
 ) -> Floats:
-    """The weight of each source's link to one item."""
+    """The weight of each source's link to one item. A source's targets are in order."""
     found = np.zeros(len(sources), np.float32)
     for row, source in enumerate(sources):
-        for link in range(np.uint64(offsets[source]), np.uint64(offsets[source + 1])):
-            if targets[link] == item:
-                found[row] = weights[link]
+        first, end = offsets[source], offsets[source + 1]
+        link = first + np.searchsorted(targets[first:end], item)
+        if link < end and targets[link] == item:
+            found[row] = weights[link]
     return found
+
+
+@numba.njit((_FLOATS, int64), cache=True, nogil=True)
+def mean_of_best(values: Floats, count: int) -> float:
+    largest = np.zeros(min(count, len(values)) + 1, np.float32)
+    for value in values:
+        place = len(largest) - 1
+        while place and largest[place - 1] < value:
+            largest[place] = largest[place - 1]
+            place -= 1
+        largest[place] = value
+    return float(largest[:-1].sum()) / max(len(largest) - 1, 1)
 
 
 @numba.njit((_FLOATS, int64), cache=True, nogil=True)

@@ -15,12 +15,11 @@ class LiveModel:
 
     def __init__(self, bundle: Bundle) -> None:
         self.bundle, self.version = bundle, bundle.manifest.version
-        self.scorer = Scorer(bundle.weights, bundle.manifest.formula)
+        self.scorer = Scorer(bundle.weights, bundle.manifest.formula, bundle.sketch)
         self.catalogue = Catalogue(bundle.items)
         self.identity = f"{bundle.manifest.log_id} {self.version}".encode()
         self.first_new_item = len(bundle.items.ids) - bundle.manifest.counts["new_items"]
         self.aspect_names = [aspect.name for aspect in bundle.manifest.aspects]
-        self.position = bundle.manifest.log_position
         # The last entries that changed an answer: what a cache key has to name.
         self.catalogue_position = 0
         self.user_positions: dict[str, int] = {}
@@ -28,7 +27,7 @@ class LiveModel:
         self._events: dict[str, list[tuple[int, int, float]]] = {}
 
     def apply(self, entries: Iterable[Logged]) -> None:
-        """Follow the log. Item changes and aspect names are wanted from its very start."""
+        """Follow the log. All but its events are wanted from its very start."""
         for position, entry in entries:
             if isinstance(entry, Event):
                 if entry.signal != Signal.NEUTRAL:
@@ -37,9 +36,10 @@ class LiveModel:
                         events.append((index, entry.signal, entry.time))
                     self.user_positions[entry.user_id] = position
             elif isinstance(entry, Erasure):
-                self._user_index.pop(entry.user_id, None)
-                self._events.pop(entry.user_id, None)
-                self.user_positions[entry.user_id] = position
+                if position > self.bundle.manifest.log_position:
+                    self._user_index.pop(entry.user_id, None)
+                    self._events.pop(entry.user_id, None)
+                    self.user_positions[entry.user_id] = position
             elif isinstance(entry, ItemChange):
                 self.catalogue.apply(position, entry)
                 self.catalogue_position = position
@@ -48,7 +48,6 @@ class LiveModel:
                     if aspect.key == entry.aspect_key:
                         self.aspect_names[number] = entry.name or aspect.name
                 self.catalogue_position = position
-            self.position = max(self.position, position)
 
     def knows(self, user_id: str) -> bool:
         return user_id in self._user_index or user_id in self._events
@@ -61,6 +60,7 @@ class LiveModel:
         """Empty for an unknown user."""
         if user_id is None:
             return NO_HISTORY
-        index = self._user_index.get(user_id)
-        trained = NO_HISTORY if index is None else self.bundle.histories[index]
+        trained, index = NO_HISTORY, self._user_index.get(user_id)
+        if index is not None:
+            trained = self.bundle.histories.with_head(index, self.bundle.heads.get(index))
         return trained.plus(self._events.get(user_id, ()))

@@ -6,11 +6,10 @@ import numpy as np
 from pydantic import BaseModel, Field, StringConstraints
 
 from model.errors import UserError
-from model.scoring.arrays import Floats
+from model.scoring.arrays import Floats, Ranked
 from model.scoring.history import History
 from model.scoring.live import LiveModel
-from model.scoring.profiles import Profile
-from model.scoring.ranking import DEEPEST, Ranked, Rules, Seen, profile_for, ranking
+from model.scoring.ranking import DEEPEST, Rules, Seen, ranking
 from model.signals import MAX_ID_LENGTH
 
 MAX_LIST = 10_000
@@ -60,8 +59,7 @@ class ListOptions(BoostOptions):
             self.diversity,
         )
 
-    def page(self, live: LiveModel, history: History, rules: Rules) -> tuple[Profile, Ranked]:
+    def page(self, live: LiveModel, history: History, rules: Rules) -> Ranked:
         if self.offset + self.n > DEEPEST:
             raise UserError(f"offset + n is at most {DEEPEST}.")
-        profile = profile_for(live.scorer, history, self.seen)
-        return profile, ranking(profile, rules, self.offset + self.n)[self.offset :]
+        return ranking(live.scorer, history, rules, self.offset + self.n)[self.offset :]

@@ -1,149 +1,165 @@
 """Scores for one history. A score depends on the bundle and the history, never on the request."""
 
-from functools import cached_property
-from typing import Literal
+from abc import ABC, abstractmethod
 
 import numpy as np
 
-from model.scoring import kernels
-from model.scoring.arrays import Floats, Indices
-from model.scoring.bundle import Formula, Weights
-from model.scoring.encoder import TINY, Encoder
+from model.scoring import kernels, sketch
+from model.scoring.arrays import Floats, Indices, Mask
+from model.scoring.bundle import Formula, Sketch, Weights
+from model.scoring.encoder import Encoder
 from model.scoring.history import History
-from model.scoring.sketch import Sketch
 
 BASE_CANDIDATES = 100
 SCALE_SAMPLE = 20
-
-Source = Literal["personal", "popular", "repeat"]
+# The most blocks of the sketch that the head of a plain list is sought in.
+PROBED_BLOCKS = 192
+GUESSED_FOCUS = 4
 
 
 class Scorer:
     """A model's weights, prepared for scoring."""
 
-    def __init__(self, weights: Weights, formula: Formula) -> None:
-        self.weights, self.formula = weights, formula
+    def __init__(self, weights: Weights, formula: Formula, sketch: Sketch) -> None:
+        self.weights, self.formula, self.sketch = weights, formula, sketch
         self.encoder = Encoder(weights, formula)
         self.links = (weights.link_offsets, weights.link_targets, weights.link_weights)
-        self.item_weights = self.gate(weights.item_probabilities) * weights.item_scales[:, None]
+        self.item_weights = weights.gated(formula)
+        self.item_shares = formula.gate(weights.item_probabilities) ** formula.focus
+        self.item_shares /= self.item_shares.sum(axis=1, keepdims=True)
         self.item_count, self.aspect_count = weights.item_probabilities.shape
-        self.sketch = Sketch(weights.item_latents, weights.item_probabilities, self.item_weights)
-
-    def gate(self, probabilities: Floats) -> Floats:
-        """The factor that aspect probabilities put on a rate."""
-        return probabilities if self.formula.published else np.sqrt(probabilities + TINY)
+        self.blocks = np.arange(len(sketch.items), dtype=np.int32)
 
     def profile(self, history: History) -> "Profile":
         if history.signals.any():
             return Personal(self, history)
-        return Counted(self, history, "popular", self.weights.popularity)
+        return Counted(self, history, self.weights.popularity)
 
     def repeats(self, history: History) -> "Counted":
         scores = np.zeros(self.item_count, np.float32)
         scores[history.items] = history.repeat_scores()
-        return Counted(self, history, "repeat", scores)
+        return Counted(self, history, scores)
 
 
-class Counted:
-    """Scores that come from counting, split by each item's own aspect probabilities."""
-
-    estimable = True
-
-    def __init__(self, scorer: Scorer, history: History, source: Source, scores: Floats) -> None:
-        self.scorer, self.history, self.source, self._scores = scorer, history, source, scores
-
-    def estimates(self, boost: Floats | None) -> Floats:
-        if boost is None:
-            return self._scores
-        return self._scores * (self.scorer.weights.item_probabilities @ boost)
-
-    def scores(self, items: Indices, boost: Floats | None) -> Floats:
-        return self._scores[items] if boost is None else np.vecdot(self.parts(items)[0], boost)
-
-    def parts(self, items: Indices) -> tuple[Floats, Floats]:
-        parts = self.scorer.weights.item_probabilities[items] * self._scores[items, None]
-        return parts, np.zeros_like(parts)
-
-
-class Personal:
-    """The latent part plus the links, each on a scale set by the history's base candidates."""
-
-    source: Source = "personal"
-
+class Profile(ABC):
     def __init__(self, scorer: Scorer, history: History) -> None:
         self.scorer, self.history = scorer, history
+
+    @abstractmethod
+    def split(self, items: Indices) -> tuple[Floats, Floats, Floats]:
+        """The items' latent parts, their links, and how both divide among the aspects."""
+
+    @abstractmethod
+    def shortlist(
+        self, eligible: Mask, boost: Floats | None, count: int, *, probe: bool
+    ) -> Indices:
+        """About `count` likely items, or fewer if it can't tell. `probe` allows a partial scan."""
+
+    def scored(self, items: Indices, boost: Floats | None) -> tuple[Floats, Floats]:
+        """The items' scores, and those scores by aspect."""
+        latent, links, shares = self.split(items)
+        totals = latent + links
+        if boost is None:
+            return totals, totals[:, None] * shares
+        parts = totals[:, None] * shares * boost
+        return parts.sum(axis=1), parts
+
+
+class Counted(Profile):
+    """Scores that come from counting, split by each item's own aspect probabilities."""
+
+    def __init__(self, scorer: Scorer, history: History, scores: Floats) -> None:
+        super().__init__(scorer, history)
+        self._scores = scores
+
+    def split(self, items: Indices) -> tuple[Floats, Floats, Floats]:
+        scores = self._scores[items]
+        return scores, np.zeros_like(scores), self.scorer.item_shares[items]
+
+    def shortlist(
+        self, eligible: Mask, boost: Floats | None, count: int, *, probe: bool
+    ) -> Indices:
+        scores = self._scores * eligible
+        if boost is not None:
+            scores *= self.scorer.item_shares @ boost
+        found: Indices = kernels.shortlist(scores, count)
+        return found
+
+
+class Personal(Profile):
+    """The latent part plus the links, each on a scale set by the history's base candidates."""
+
+    def __init__(self, scorer: Scorer, history: History) -> None:
+        super().__init__(scorer, history)
         formula = scorer.formula
-        self.estimable = not formula.published
         self.evidence = history.interests()
         self.strengths = self.evidence.recency(formula.half_life)
         self.encoding = scorer.encoder.encode(self.evidence.items, self.strengths)
         self._vectors = self.encoding.vectors / formula.tau
-        self._gates = scorer.gate(self.encoding.probabilities)
-        self._links = kernels.link_totals(*scorer.links, self.evidence.items, self.strengths)
-        unseen = self._links.copy()
-        unseen[history.items] = 0
-        self.base = kernels.shortlist(unseen, BASE_CANDIDATES)
-        self.latent_size = max(_size(self.latents(self.base)), formula.latent_floor)
-        self.links_size = max(_size(self._links[self.base]), formula.links_floor)
-        self.latent_scale = formula.latent_weight / self.latent_size
-        self.links_scale = (1 - formula.latent_weight) / self.links_size
+        self._gates = formula.gate(self.encoding.probabilities)
+        self.links = kernels.link_totals(*scorer.links, self.evidence.items, self.strengths)
+        self.sizes = history.head.sizes if history.head else self._sizes()
+        self.latent_scale = formula.latent_weight / self.sizes[0]
+        self.links_scale = (1 - formula.latent_weight) / self.sizes[1]
 
-    def estimates(self, boost: Floats | None) -> Floats:
-        """Roughly `scores`, for every item, at a fraction of the cost."""
-        scorer = self.scorer
-        estimates = scorer.sketch.latents(self._vectors, self._gates, boost, scorer.formula.power)
-        estimates *= self.latent_scale
-        estimates += self.links_scale * self.links(boost)
-        return estimates
+    def base(self) -> Indices:
+        """The unseen items with the strongest links."""
+        seen = self.history.items
+        kept, self.links[seen] = self.links[seen], 0
+        found: Indices = kernels.shortlist(self.links, BASE_CANDIDATES)
+        self.links[seen] = kept
+        return found
 
-    def scores(self, items: Indices, boost: Floats | None) -> Floats:
-        if boost is None:
-            latents = self.latents(items)
-        else:
-            latents = np.vecdot(self._latents(items)[0], boost)
-        return self.latent_scale * latents + self.links_scale * self.links(boost)[items]
-
-    def latents(self, items: Indices) -> Floats:
-        """The items' unscaled latent parts."""
-        return self._latents(items)[1]
-
-    def links(self, boost: Floats | None) -> Floats:
-        """Every item's unscaled links."""
-        if boost is None:
-            return self._links
-        scales = np.vecdot(self.source_parts, boost)
-        return kernels.link_totals(*self.scorer.links, self.evidence.items, scales)
-
-    def parts(self, items: Indices) -> tuple[Floats, Floats]:
-        """The latent part and the links of distinct items, each as (items, aspects)."""
-        sources = self.evidence.items
-        links = kernels.link_parts(*self.scorer.links, sources, self.source_parts, items)
-        return self.latent_scale * self._latents(items)[0], self.links_scale * links
-
-    @cached_property
-    def source_parts(self) -> Floats:
-        """How each history item's links divide among the aspects, as (history, aspects)."""
-        probabilities = self.scorer.weights.item_probabilities.take(self.evidence.items, axis=0)
-        return probabilities * self.strengths[:, None]
-
-    def _latents(self, items: Indices) -> tuple[Floats, Floats]:
-        scorer = self.scorer
-        return kernels.latent_parts(
+    def latents(self, items: Indices) -> tuple[Floats, Floats]:
+        """The items' unscaled latent parts, and the aspects' shares."""
+        scorer, formula = self.scorer, self.scorer.formula
+        found: tuple[Floats, Floats] = kernels.latent_scores(
             self._vectors,
             self._gates,
             scorer.weights.item_latents,
             scorer.item_weights,
             items,
-            scorer.formula.published,
-            scorer.formula.power,
+            formula.published,
+            formula.power,
+            formula.focus,
         )
+        return found
 
+    def split(self, items: Indices) -> tuple[Floats, Floats, Floats]:
+        latents, shares = self.latents(items)
+        return self.latent_scale * latents, self.links_scale * self.links.take(items), shares
 
-Profile = Personal | Counted
+    def shortlist(
+        self, eligible: Mask, boost: Floats | None, count: int, *, probe: bool
+    ) -> Indices:
+        plan, blocks, formula = self.scorer.sketch, self.scorer.blocks, self.scorer.formula
+        gates = (
+            self._gates if boost is None else self._gates * (boost + 1e-6) ** (1 / formula.focus)
+        )
+        queries = sketch.queries_for(plan.affinities, self._vectors, gates)
+        if partial := probe and len(blocks) > PROBED_BLOCKS:
+            promise = np.vecdot(plan.centres, queries[plan.groups])
+            blocks = blocks[np.argpartition(promise, -PROBED_BLOCKS)[-PROBED_BLOCKS:]]
+        estimates = sketch.latent_estimates(
+            plan.codes, plan.weights, plan.groups, blocks, queries, self._gates, formula.power
+        )
+        sketch.add_links(
+            estimates, self.latent_scale, self.links, self.links_scale, plan.items, blocks, eligible
+        )
+        if boost is not None:
+            focus = min(formula.focus, GUESSED_FOCUS)
+            sketch.apply_boost(estimates, plan.weights, blocks, self._gates, boost, focus)
+        rows, columns = np.divmod(kernels.shortlist(estimates.ravel(), count), sketch.BLOCK)
+        items: Indices = plan.items[blocks[rows], columns]
+        if partial:
+            base = self.base()
+            return np.union1d(items, base[eligible[base]])
+        return items
 
-
-def _size(scores: Floats) -> float:
-    """The mean of the best few scores."""
-    if len(scores) > SCALE_SAMPLE:
-        scores = np.partition(scores, -SCALE_SAMPLE)[-SCALE_SAMPLE:]
-    return sum(scores.tolist()) / max(len(scores), 1)
+    def _sizes(self) -> tuple[float, float]:
+        """`Z`, for the latent part and for the links."""
+        base, formula = self.base(), self.scorer.formula
+        return (
+            max(kernels.mean_of_best(self.latents(base)[0], SCALE_SAMPLE), formula.latent_floor),
+            max(kernels.mean_of_best(self.links.take(base), SCALE_SAMPLE), formula.links_floor),
+        )

@@ -1,22 +1,25 @@
 """From a history and the list options to one page of a ranking. Every list goes through here."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
-from model.scoring import kernels
-from model.scoring.arrays import Floats, Indices, Mask, Places, best
+from model.scoring.arrays import Floats, Indices, Mask, Ranked, best
 from model.scoring.history import NO_HISTORY, History
 from model.scoring.profiles import Profile, Scorer
 
 DEEPEST = 500
 HEAD = 50
 SHORT, LONG = 120, 2000
+# How much longer the shortlists are with a boost, whose effect the sketch can only guess.
+BOOSTED_SHORT, BOOSTED_LONG = 8, 3
 FEW_ITEMS = 1000
 DIVERSITY_POOL = 1000
 
 Seen = Literal["exclude", "include", "only"]
+Source = Literal["personal", "popular", "repeat"]
 
 
 @dataclass(frozen=True)
@@ -29,14 +32,13 @@ class Rules:
     boost: Floats | None = None
     diversity: float = 0
 
+    @cached_property
+    def allowed_count(self) -> int:
+        return int(np.count_nonzero(self.allowed))
 
-@dataclass(frozen=True)
-class Ranked:
-    items: Indices
-    scores: Floats
 
-    def __getitem__(self, places: slice | Mask) -> "Ranked":
-        return Ranked(self.items[places], self.scores[places])
+def source_of(history: History, seen: Seen) -> Source:
+    return "repeat" if seen == "only" else "personal" if history.signals.any() else "popular"
 
 
 def profile_for(scorer: Scorer, history: History, seen: Seen) -> Profile:
@@ -53,54 +55,71 @@ def eligible_items(history: History, rules: Rules) -> Mask:
     return eligible
 
 
-def ranking(profile: Profile, rules: Rules, depth: int) -> Ranked:
-    """The first `depth` items of a ranking that does not depend on `depth`.
+def ranking(scorer: Scorer, history: History, rules: Rules, depth: int) -> Ranked:
+    """The first `depth` items of a ranking that does not depend on `depth`."""
+    head = _stored_head(history, rules)
+    if head and depth <= len(head):
+        return head[:depth]
+    return profile_ranking(profile_for(scorer, history, rules.seen), rules, depth, head)
 
-    In a large catalogue its head comes from a short shortlist and the rest from a long one. An
-    item that the short one missed stays out, so that scores descend and no page ever changes.
+
+def _stored_head(history: History, rules: Rules) -> Ranked | None:
+    """What the filters leave of the list that training stored, if that is most of it."""
+    if not history.head or rules.seen != "exclude" or rules.boost is not None or rules.diversity:
+        return None
+    if rules.allowed_count - len(rules.excluded) - len(history.items) <= FEW_ITEMS:
+        return None
+    head = history.head.ranked
+    kept = rules.allowed.take(head.items)
+    if len(rules.excluded):
+        kept &= ~np.isin(head.items, rules.excluded)
+    count = np.count_nonzero(kept)
+    return head if count == HEAD else head[kept] if 2 * count >= HEAD else None
+
+
+def profile_ranking(
+    profile: Profile, rules: Rules, depth: int, head: Ranked | None = None
+) -> Ranked:
+    """In a large catalogue the head comes from a short shortlist and the rest from a long one.
+
+    An item that the head missed stays out, so that scores descend and no page ever changes.
     """
     eligible = eligible_items(profile.history, rules)
-    estimates = None
-    if np.count_nonzero(eligible) > FEW_ITEMS and profile.estimable:
-        estimates = profile.estimates(rules.boost) * eligible
+    count, boosted = int(np.count_nonzero(eligible)), rules.boost is not None
 
-    def scored(count: int) -> tuple[Indices, Floats]:
-        items = NO_HISTORY.items if estimates is None else kernels.shortlist(estimates, count)
-        if len(items) < count:
-            items = np.flatnonzero(eligible).astype(np.int32)
-        return items, profile.scores(items, rules.boost)
+    def candidates(length: int, probe: bool) -> Indices:
+        if count > FEW_ITEMS:
+            items = profile.shortlist(eligible, rules.boost, length, probe=probe)
+            if len(items) >= length:
+                return items
+        return np.flatnonzero(eligible).astype(np.int32)
 
-    if estimates is None:
-        return in_order(profile, rules, *scored(DEEPEST), depth)
-    plain = rules.boost is None and not rules.diversity
-    head = in_order(profile, rules, *scored(SHORT if plain else 2 * SHORT), min(depth, HEAD))
-    if depth <= HEAD:
-        return head
-    items, scores = scored(LONG)
-    later = ~np.isin(items, head.items, kind="table")
+    if not head:
+        if count <= FEW_ITEMS or not len(profile.scorer.blocks):
+            return in_order(profile, rules, candidates(DEEPEST, False), depth)
+        length = SHORT * (BOOSTED_SHORT if boosted else 2 if rules.diversity else 1)
+        probe = not boosted and 2 * count > len(eligible)
+        head = in_order(profile, rules, candidates(length, probe), min(depth, HEAD))
+        if depth <= HEAD:
+            return head
+    eligible[head.items] = False
+    items = candidates(LONG * (BOOSTED_LONG if boosted else 1), False)
+    tail = in_order(profile, rules, items, len(items))
     if not rules.diversity:
-        scores[scores > head.scores[-1]] = -np.inf
-    tail = in_order(profile, rules, items[later], scores[later], depth - HEAD)
-    return Ranked(np.append(head.items, tail.items), np.append(head.scores, tail.scores))
+        tail = tail[tail.scores <= head.scores[-1]]
+    return Ranked(*map(np.append, vars(head).values(), vars(tail).values()))[:depth]
 
 
-def in_order(profile: Profile, rules: Rules, items: Indices, scores: Floats, depth: int) -> Ranked:
+def in_order(profile: Profile, rules: Rules, items: Indices, depth: int) -> Ranked:
     """The best of the given items. Diversity discounts each by the better ones of its aspect."""
+    scores, parts = profile.scored(items, rules.boost)
     places = best(scores, DIVERSITY_POOL if rules.diversity else depth)
-    if rules.diversity:
-        aspects = leading(aspect_scores(profile, items[places], rules.boost), rules.boost)
-        members = aspects[:, None] == np.arange(profile.scorer.aspect_count)
-        discounts = members.cumsum(axis=0, dtype=np.float32)[members] ** (-2 * rules.diversity)
-        places = places[best(np.minimum(scores[places], scores[places] * discounts), depth)]
-    return Ranked(items[places], scores[places])
-
-
-def aspect_scores(profile: Profile, items: Indices, boost: Floats | None) -> Floats:
-    latent, links = profile.parts(items)
-    return latent + links if boost is None else (latent + links) * boost
-
-
-def leading(parts: Floats, boost: Floats | None) -> Places:
-    """The aspect that adds most to each item's score. A muted one never leads."""
-    aspects: Places = (parts if boost is None else np.where(boost, parts, -np.inf)).argmax(axis=1)
-    return aspects
+    scores, parts = scores.take(places), parts.take(places, axis=0)
+    # A muted aspect never leads.
+    leaders = (parts if rules.boost is None else np.where(rules.boost, parts, -np.inf)).argmax(1)
+    ranked = Ranked(items.take(places), scores, leaders.astype(np.int8))
+    if not rules.diversity:
+        return ranked
+    members = leaders[:, None] == np.arange(profile.scorer.aspect_count)
+    discounts = members.cumsum(axis=0, dtype=np.float32)[members] ** (-2 * rules.diversity)
+    return ranked[best(np.minimum(scores, scores * discounts), depth)]

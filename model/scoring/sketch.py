@@ -1,15 +1,17 @@
-"""A quick estimate of every item's score, from which shortlists are drawn.
+"""A quick estimate of the items' scores, from which shortlists are drawn.
 
 An item's aspects have similar latents, so their mean stands for all of them, in eight bits a
-number. Items are grouped by their top aspect, and each group meets one blend of the user's latents.
+number. The items of a block share their top aspect, and meet one blend of the user's latents.
 """
+
+from typing import Any
 
 import numba
 import numpy as np
-from numba import float32, int8, int32
+from numba import boolean, float32, int8, int32, int64
 from numpy.typing import NDArray
 
-from model.scoring.arrays import Floats, Indices
+from model.scoring.arrays import Floats, Indices, Mask
 from model.scoring.kernels import readonly
 
 BLOCK = 256
@@ -18,75 +20,52 @@ ITEM_SCALE, USER_SCALE = 200, 140
 # A float's bits, read as an integer, are close to a linear function of its logarithm.
 _BITS_AT_ONE, _BITS_PER_NAT = 127 << 23, (1 << 23) / np.log(2)
 
+_FLOATS, _MATRIX, _CUBE = (readonly(float32, dimensions) for dimensions in (1, 2, 3))
+_INDICES = readonly(int32)
+_kernel: Any = {"cache": True, "nogil": True, "fastmath": True, "error_model": "numpy"}
 
-class Sketch:
-    def __init__(self, latents: Floats, probabilities: Floats, item_weights: Floats) -> None:
-        count, aspects, width = latents.shape
-        tops = probabilities.argmax(axis=1)
-        groups = [np.flatnonzero(tops == aspect) for aspect in range(aspects)]
-        padded = [np.append(group, np.full(-len(group) % BLOCK, count)) for group in groups]
-        self.items = np.concatenate(padded).astype(np.int32).reshape(-1, BLOCK)
-        self.groups = tops[self.items[:, 0]].astype(np.int32)
-        self.affinities = np.stack([item_weights[group].sum(axis=0) + 1e-20 for group in groups])
-        means = (probabilities[:, None] @ latents)[:, 0] * ITEM_SCALE
-        codes = np.pad(means.round().clip(-127, 127).astype(np.int8), [(0, 1), (0, -width % 8)])
-        self.codes = np.ascontiguousarray(codes[self.items].mT)
-        self.weights = np.ascontiguousarray(np.pad(item_weights, [(0, 1), (0, 0)])[self.items].mT)
-        self.count = count
 
-    def latents(self, vectors: Floats, gates: Floats, boost: Floats | None, power: float) -> Floats:
-        """An estimate of what `kernels.latent_parts` adds up to, for every item."""
-        boosted = gates if boost is None else gates * boost
-        blends = self.affinities * (boosted + 1e-6 * gates)
-        queries = blends @ vectors / blends.sum(axis=1, keepdims=True)
-        estimates = np.empty(self.count + 1, np.float32)
-        arrays = (self.codes, self.weights, self.items, self.groups)
-        _scan(*arrays, queries, gates, boosted, power, estimates)
-        return estimates[:-1]
+@numba.njit((_MATRIX, _MATRIX, _FLOATS), **_kernel)
+def queries_for(affinities: Floats, vectors: Floats, gates: Floats) -> Floats:
+    """For the items of each top aspect, the user's latents as those items weigh them."""
+    queries = np.zeros((len(affinities), vectors.shape[1]), np.float32)
+    for group, affinity in enumerate(affinities):
+        weights = affinity * gates + np.float32(1e-30)
+        for aspect, weight in enumerate(weights / weights.sum()):
+            for index in range(vectors.shape[1]):
+                queries[group, index] += weight * vectors[aspect, index]
+    return queries
 
 
 @numba.njit(
-    (
-        readonly(int8, 3),
-        readonly(float32, 3),
-        readonly(int32, 2),
-        readonly(int32),
-        readonly(float32, 2),
-        readonly(float32),
-        readonly(float32),
-        float32,
-        float32[::1],
-    ),
-    cache=True,
-    nogil=True,
-    fastmath=True,
-    error_model="numpy",
+    (readonly(int8, 3), _CUBE, _INDICES, _INDICES, _MATRIX, _FLOATS, float32),
+    **_kernel,
 )
-def _scan(
+def latent_estimates(
     codes: NDArray[np.int8],
     weights: Floats,
-    items: Indices,
     groups: Indices,
+    blocks: Indices,
     queries: Floats,
     gates: Floats,
-    boosted: Floats,
     power: float,
-    estimates: Floats,
-) -> None:
-    """Every inner loop runs along a block of items, so that it compiles to vector instructions."""
+) -> Floats:
+    """Roughly the totals of `kernels.latent_scores`, as (blocks, BLOCK).
+
+    Every inner loop runs along a block of items, so that it compiles to vector instructions.
+    """
     step = np.float32(np.sqrt((queries * queries).sum(axis=1).max()) / USER_SCALE + 1e-20)
     rounded = np.zeros((len(queries), codes.shape[1]), np.int16)
     for group, index in np.ndindex(queries.shape):
         rounded[group, index] = np.rint(queries[group, index] / step)
     bits_per_dot = np.float32(_BITS_PER_NAT * step / ITEM_SCALE * power)
     offset, largest = np.float32(_BITS_AT_ONE * (1 - power)), np.float32(1.9 * _BITS_AT_ONE)
-    dots, bits = np.empty(BLOCK, np.int16), np.empty(BLOCK, np.int32)
-    plain, scaled = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.float32)
-    plain_bits, rates = plain.view(np.int32), bits.view(np.float32)
-    for block in range(len(codes)):
-        query, rows = rounded[groups[block]], codes[block].reshape(-1)
+    dots, gated = np.empty(BLOCK, np.int16), np.empty(BLOCK, np.float32)
+    gated_bits, bits = gated.view(np.int32), np.empty((len(blocks), BLOCK), np.int32)
+    for row, block in enumerate(blocks):
+        query, rows, result = rounded[groups[block]], codes[block].reshape(-1), bits[row]
         for j in range(BLOCK):
-            dots[j], plain[j], scaled[j] = 0, 1e-30, 0
+            dots[j], gated[j] = 0, 1e-30
         for first in range(0, len(query), 8):
             part = rows[first * BLOCK :]
             a, b, c, d = query[first], query[first + 1], query[first + 2], query[first + 3]
@@ -103,16 +82,60 @@ def _scan(
                     + h * part[j + 7 * BLOCK]
                 )
         for aspect in range(len(gates)):
-            gate, boosted_gate, line = gates[aspect], boosted[aspect], weights[block, aspect]
+            gate, line = gates[aspect], weights[block, aspect]
             for j in range(BLOCK):
-                plain[j] += gate * line[j]
-                scaled[j] += boosted_gate * line[j]
+                gated[j] += gate * line[j]
         for j in range(BLOCK):
             exponent = (
-                offset + power * np.float32(plain_bits[j]) + bits_per_dot * np.float32(dots[j])
+                offset + power * np.float32(gated_bits[j]) + bits_per_dot * np.float32(dots[j])
             )
-            bits[j] = np.int32(min(max(exponent, np.float32(0)), largest))
+            result[j] = np.int32(min(max(exponent, np.float32(0)), largest))
+    return bits.view(np.float32)
+
+
+@numba.njit(
+    (float32[:, ::1], float32, _FLOATS, float32, readonly(int32, 2), _INDICES, readonly(boolean)),
+    **_kernel,
+)
+def add_links(
+    estimates: Floats,
+    latent_scale: float,
+    links: Floats,
+    links_scale: float,
+    items: Indices,
+    blocks: Indices,
+    eligible: Mask,
+) -> None:
+    """Turn latent estimates into those of scores, with zero for padding and ineligible items."""
+    for row, block in enumerate(blocks):
+        line, members = estimates[row], items[block]
         for j in range(BLOCK):
-            scaled[j] *= rates[j] / plain[j]
+            item = np.uint32(max(members[j], 0))
+            score = latent_scale * line[j] + links_scale * links[item]
+            line[j] = score * np.float32(eligible[item] & (members[j] >= 0))
+
+
+@numba.njit((float32[:, ::1], _CUBE, _INDICES, _FLOATS, _FLOATS, int64), **_kernel)
+def apply_boost(
+    estimates: Floats, weights: Floats, blocks: Indices, gates: Floats, boost: Floats, focus: int
+) -> None:
+    """The aspects' shares are guessed from the gates alone, so `focus` should be a modest one."""
+    largest, share = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.float32)
+    total, boosted = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.float32)
+    for row, block in enumerate(blocks):
+        largest[:], total[:], boosted[:] = 1e-30, 1e-30, 0
+        for aspect in range(len(gates)):
+            gate, line = gates[aspect], weights[block, aspect]
+            for j in range(BLOCK):
+                largest[j] = max(largest[j], gate * line[j])
+        for aspect in range(len(gates)):
+            gate, factor, line = gates[aspect], boost[aspect], weights[block, aspect]
+            share[:] = 1
+            for _ in range(focus):
+                for j in range(BLOCK):
+                    share[j] *= gate * line[j] / largest[j]
+            for j in range(BLOCK):
+                total[j] += share[j]
+                boosted[j] += factor * share[j]
         for j in range(BLOCK):
-            estimates[np.uint32(items[block, j])] = scaled[j]
+            estimates[row, j] *= boosted[j] / total[j]

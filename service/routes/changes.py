@@ -12,10 +12,18 @@ from model.entries import AspectName, Entry, Erasure, Event, ItemChange
 from model.scoring.options import MAX_LIST
 from model.signals import Signal, unknown_type_advice
 from service import schemas
-from service.context import PathId, context_of, live_of, router_for
+from service.context import (
+    BareRoute,
+    PathId,
+    context_of,
+    follower_of,
+    live_of,
+    require_log,
+    router_for,
+)
 from service.errors import ApiError, json_response
 
-router = router_for("Changes")
+router = router_for("Changes", BareRoute)
 
 
 @router.post("/events", response_model=schemas.Accepted)
@@ -46,6 +54,7 @@ async def name_aspect(
     request: Request, aspect: Annotated[int, Path(ge=0)], body: schemas.NameBody
 ) -> Response:
     """Rename an aspect, for as long as retraining finds it again."""
+    await follower_of(request).level()
     live = live_of(request)
     aspects = live.bundle.manifest.aspects
     if aspect >= len(aspects):
@@ -58,8 +67,8 @@ async def name_aspect(
 @router.delete("/users/{user}", response_model=schemas.Erased)
 async def erase_user(request: Request, user: PathId) -> Response:
     """Forget a user. It works for an unknown one too, whose rows may wait in the next file."""
-    log = context_of(request).follower.served.log
-    await asyncio.to_thread(log.erase, Erasure(user, time.time()))
+    require_log(request)
+    await asyncio.to_thread(follower_of(request).served.log.erase, Erasure(user, time.time()))
     return json_response({"user": user, "erased": True})
 
 
@@ -80,5 +89,6 @@ def _change(item_id: str, body: schemas.ItemFields) -> ItemChange:
 
 
 async def _append(request: Request, entries: Sequence[Entry]) -> Response:
-    stored = await asyncio.to_thread(context_of(request).follower.served.log.append, entries)
+    require_log(request)
+    stored = await asyncio.to_thread(follower_of(request).served.log.append, entries)
     return json_response({"accepted": stored, "duplicates": len(entries) - stored})

@@ -7,22 +7,26 @@ from typing import Annotated
 import numpy as np
 from fastapi import Query, Request, Response
 
+from model.scoring.arrays import Ranked
 from model.scoring.history import NO_HISTORY, History
 from model.scoring.live import LiveModel
 from model.scoring.options import BoostOptions
-from model.scoring.ranking import Rules, eligible_items, in_order, profile_for
+from model.scoring.ranking import Rules, eligible_items, in_order, profile_for, source_of
 from model.signals import Signal
 from service import answers, schemas
 from service.context import (
     CachedRoute,
     PathId,
     context_of,
+    follower_of,
     known_history,
     known_item,
     live_of,
+    require_log,
     router_for,
 )
 from service.errors import ApiError, json_response
+from service.routes.ratings import rating_of
 
 cached = router_for("Lists", CachedRoute)
 sessions = router_for("Lists")
@@ -34,7 +38,7 @@ ListQuery = Annotated[schemas.ListQuery, Query()]
 async def recommend(request: Request, user: PathId, options: ListQuery) -> Response:
     """The best items for a user; the popular ones if nothing is known of them."""
     live = live_of(request)
-    page = _page(live, live.history(user), options, options.rules(live))
+    page = _page(request, live.history(user), options, options.rules(live))
     return json_response({"user": user} | page)
 
 
@@ -43,10 +47,13 @@ async def explain(
     request: Request, user: PathId, item: PathId, options: Annotated[BoostOptions, Query()]
 ) -> Response:
     """A pair's score by aspect, and the history items behind it."""
+    require_log(request)
     live = live_of(request)
     history, index = known_history(live, user), known_item(live, item)
     boost = options.factors(live.scorer.aspect_count)
-    return json_response(answers.explanation(live, user, history, index, boost))
+    answer = answers.explanation(live, user, history, index, boost)
+    answer["review"] = rating_of(follower_of(request), user, item)
+    return json_response(answer)
 
 
 @cached.get("/similar/{item}", response_model=schemas.Similar)
@@ -56,7 +63,7 @@ async def similar(request: Request, item: PathId, options: ListQuery) -> Respons
     history = NO_HISTORY.plus([(known_item(live, item), Signal.INTEREST, 0)])
     rules = options.rules(live)
     page = _page(
-        live, history, options, replace(rules, excluded=np.append(rules.excluded, history.items))
+        request, history, options, replace(rules, excluded=np.append(rules.excluded, history.items))
     )
     return json_response({"item": item} | page | {"source": "similar"})
 
@@ -66,7 +73,7 @@ async def recommend_for_session(request: Request, body: schemas.RecommendBody) -
     """A list for a session or a basket. Nothing is stored."""
     live = live_of(request)
     history, ignored = _visit(live, body)
-    page = _page(live, history, body, body.rules(live))
+    page = _page(request, history, body, body.rules(live))
     context_of(request).metrics.lists(page["source"]).inc()
     return json_response({"user": body.user} | page | {"ignored": ignored})
 
@@ -74,10 +81,13 @@ async def recommend_for_session(request: Request, body: schemas.RecommendBody) -
 @sessions.post("/explain", response_model=schemas.SessionExplanation)
 async def explain_for_session(request: Request, body: schemas.ExplainBody) -> Response:
     """The explanation for a session or a basket."""
+    if body.user is not None:
+        require_log(request)
     live = live_of(request)
     history, ignored = _visit(live, body)
     index, boost = known_item(live, body.item), body.factors(live.scorer.aspect_count)
     answer = answers.explanation(live, body.user, history, index, boost)
+    answer["review"] = rating_of(follower_of(request), body.user, body.item)
     return json_response(answer | {"ignored": ignored})
 
 
@@ -94,25 +104,43 @@ async def rank(request: Request, body: schemas.RankBody) -> Response:
     known, unknown = live.catalogue.known(body.items)
     items = np.array(sorted(known), np.int32)
     items = items[eligible_items(history, rules)[items]]
-    profile = profile_for(live.scorer, history, body.seen)
-    ranked = in_order(profile, rules, items, profile.scores(items, rules.boost), len(items))
-    listed = answers.listed_items(live, profile, ranked, rules.boost, body.breakdown)
+    ranked = in_order(profile_for(live.scorer, history, body.seen), rules, items, len(items))
+    answer = _listing(request, history, body, rules, ranked)
+    listed = answer["items"]
     for item_id in live.catalogue.allowed_untrained(unknown, body.category, body.exclude):
         title = live.catalogue.untrained.get(item_id, {}).get("title")
         listed.append(
             {"item": item_id, "score": None, "title": title, "aspect": None, "new": False}
         )
     end = body.offset + body.n if "n" in body.model_fields_set else None
-    answer = {"user": body.user, "model": live.version, "source": profile.source}
-    return json_response(answer | {"items": listed[body.offset : end], "ignored": ignored})
+    page = {"items": listed[body.offset : end], "ignored": ignored}
+    return json_response({"user": body.user} | answer | page)
 
 
 def _page(
-    live: LiveModel, history: History, options: schemas.ListQuery, rules: Rules
+    request: Request, history: History, options: schemas.ListQuery, rules: Rules
 ) -> answers.Answer:
-    profile, ranked = options.page(live, history, rules)
-    items = answers.listed_items(live, profile, ranked, rules.boost, options.breakdown)
-    return {"model": live.version, "source": profile.source, "items": items}
+    ranked = options.page(live_of(request), history, rules)
+    return _listing(request, history, options, rules, ranked)
+
+
+def _listing(
+    request: Request, history: History, options: schemas.ListQuery, rules: Rules, ranked: Ranked
+) -> answers.Answer:
+    if options.seen == "only":
+        require_log(request)
+    live = live_of(request)
+    items = answers.listed_items(live, ranked)
+    if options.breakdown:
+        _, parts = profile_for(live.scorer, history, options.seen).scored(ranked.items, rules.boost)
+        for item, row in zip(items, parts, strict=True):
+            item["aspect_scores"] = row
+    return {
+        "model": live.version,
+        "source": source_of(history, options.seen),
+        "stale": bool(follower_of(request).outage),
+        "items": items,
+    }
 
 
 def _visit(live: LiveModel, visitor: schemas.Visitor) -> tuple[History, list[str]]:

@@ -9,7 +9,15 @@ from fastapi import Query, Request, Response
 
 from model.signals import Signal
 from service import answers, schemas
-from service.context import PathId, context_of, known_item, live_of, router_for, unknown_user
+from service.context import (
+    PathId,
+    follower_of,
+    known_item,
+    live_of,
+    require_log,
+    router_for,
+    unknown_user,
+)
 from service.errors import json_response
 
 router = router_for("Look-ups")
@@ -55,6 +63,7 @@ async def get_item(request: Request, item: PathId) -> Response:
 @router.get("/users", response_model=schemas.FoundUsers)
 async def search_users(request: Request, options: Search) -> Response:
     """Some users whose id starts with `q`."""
+    require_log(request)
     found = (user_id for user_id in live_of(request).user_ids() if user_id.startswith(options.q))
     return json_response({"users": list(islice(found, options.n))})
 
@@ -62,7 +71,8 @@ async def search_users(request: Request, options: Search) -> Response:
 @router.get("/users/{user}", response_model=schemas.User)
 async def get_user(request: Request, user: PathId) -> Response:
     """A taste profile, with all that is stored on the user: history (latest first) and events."""
-    events = await asyncio.to_thread(context_of(request).follower.served.log.events_of, user)
+    require_log(request)
+    events = await asyncio.to_thread(follower_of(request).served.log.events_of, user)
     live = live_of(request)
     if not (events or live.knows(user)):
         raise unknown_user(user)

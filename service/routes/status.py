@@ -7,14 +7,15 @@ from fastapi.responses import FileResponse, PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from service import answers, schemas
-from service.context import context_of, live_of, router_for
+from service.context import BareRoute, context_of, follower_of, live_of, router_for
 from service.errors import json_response
 from service.metrics import exposition
 
 STATIC = Path(__file__).parent.parent / "static"
 PAGE_POLICY = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'"
+_REVIEW_FIELDS = set(schemas.ReviewModel.model_fields)
 
-router = router_for("Status")
+router = router_for("Status", BareRoute)
 
 
 @router.get("/model", response_model=schemas.Model)
@@ -22,7 +23,9 @@ async def get_model(request: Request) -> Response:
     """The version that serves, its data counts, settings and validation figures."""
     manifest = live_of(request).bundle.manifest
     fields = manifest.model_dump(include=set(schemas.Model.model_fields))
-    return json_response(fields | {"created": answers.moment(manifest.created)})
+    ratings = follower_of(request).ratings
+    reviews = ratings and ratings.bundle.manifest.model_dump(include=_REVIEW_FIELDS)
+    return json_response(fields | {"created": answers.moment(manifest.created), "reviews": reviews})
 
 
 @router.get("/health/live", response_model=schemas.Health)
@@ -33,9 +36,8 @@ async def is_live(request: Request) -> Response:
 
 @router.get("/health/ready", response_model=schemas.Health)
 async def is_ready(request: Request) -> Response:
-    """A model is loaded and the event log can be read. Redis is not needed."""
-    live_of(request)
-    return json_response({"status": "ok"})
+    """A model is loaded. Redis is not needed, and with the event log down lists are `stale`."""
+    return json_response({"status": "stale" if follower_of(request).outage else "ok"})
 
 
 @router.get("/metrics", response_class=PlainTextResponse)

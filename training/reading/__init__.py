@@ -1,13 +1,21 @@
 """Read the files that people really have.
 
 The table layer (`tables`, on `text`, `records` and `header`) turns any file into columns of text.
-The role layer (`roles`, on `names`) says which column is which. The three readers build on both.
+The role layer (`roles`, on `names`) says which column is which. The readers build on both.
 """
 
 from training.reading.interactions import read_interactions
 from training.reading.items import read_items
 from training.reading.paths import expand
 from training.reading.report import ReadReport
+from training.reading.reviews import read_reviews
 from training.reading.users import read_user_ids
 
-__all__ = ["ReadReport", "expand", "read_interactions", "read_items", "read_user_ids"]
+__all__ = [
+    "ReadReport",
+    "expand",
+    "read_interactions",
+    "read_items",
+    "read_reviews",
+    "read_user_ids",
+]

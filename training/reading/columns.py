@@ -48,6 +48,13 @@ class Column:
     def where(self, test: Callable[[str], object]) -> Mask:
         return self.map(lambda value: bool(test(value)), np.bool_)
 
+    def in_use(self, rows: Mask) -> tuple[list[str], NDArray[np.int32]]:
+        """The values that these rows hold, and each code's position among them."""
+        used = np.zeros(len(self.values), np.bool_)
+        used[self.codes if rows.all() else self.codes[rows]] = True
+        ids = [self.values[code] for code in np.flatnonzero(used).tolist()]
+        return ids, np.cumsum(used, dtype=np.int32) - 1
+
     def rewrite(self, function: Callable[[str], str]) -> "Column":
         return Column.of(self.codes, [function(value) for value in self.values])
 

@@ -7,30 +7,23 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
-from model.errors import UserError, printable
+from model.errors import UserError
 from model.signals import Signal, vocabulary
 from training.interactions import Interactions, ItemFacts
-from training.reading.columns import Column, Mask
+from training.reading.columns import Column
+from training.reading.files import read_files, require_rows, without_erased
 from training.reading.layout import interaction_columns, interaction_layout
 from training.reading.pairs import merge_pairs
-from training.reading.paths import expand
 from training.reading.ratings import RatingRule, default_rule
 from training.reading.report import ReadReport
 from training.reading.roles import (
     Layout,
     ask_for,
     check_roles,
-    choose_layouts,
-    find_column,
-    header_score,
 )
-from training.reading.rows import CATEGORY_SEPARATOR, Rows, read_rows
-from training.reading.tables import open_tables
-from training.reading.workspace import open_workspace
+from training.reading.rows import CATEGORY_SEPARATOR, Rows
 
-MAX_ROWS = 2**31 - 1
 _COMMON_REPEATS = 0.1
 _BUILT_IN_TYPES = vocabulary({})
 
@@ -53,23 +46,10 @@ def read_interactions(
         raise UserError("--min-rating must be a number.")
     columns, report = interaction_columns(columns), ReadReport()
     layout_of = partial(interaction_layout, columns=columns, event_types=event_types)
-    with open_workspace() as workspace:
-        layouts = []
-        for path in expand(paths):
-            tables = open_tables(path, workspace, header_score(columns))
-            layouts += choose_layouts(tables, layout_of, report)
-        _check_options(layouts, columns, min_rating, report)
-        rows = Rows.join([read_rows(layout, event_types, report) for layout in layouts])
-    if report.rows_read > MAX_ROWS:
-        raise UserError(f"There are more rows than the limit of {MAX_ROWS:,}. Use the latest ones.")
-
-    rows = _erase(rows, erased, report)
-    source = layouts[0].table.label if len(layouts) == 1 else "The files"
-    if not rows.live.any():
-        why = f"every row was dropped ({report.reasons()})" if report.rows_read else "only a header"
-        raise UserError(
-            " ".join([f"{source}: no rows to use: {why}.", *map(printable, report.notes)])
-        )
+    check = partial(_check_min_rating, min_rating)
+    rows, source = read_files(paths, layout_of, columns, event_types, report, check)
+    rows = without_erased(rows, erased, report)
+    require_rows(rows.live, source, report)
     rows = _judge_ratings(rows, min_rating, report)
     interactions = _merge(rows)
     report.rows_kept = len(interactions.items)
@@ -83,30 +63,9 @@ def read_interactions(
     return interactions, report
 
 
-def _check_options(
-    layouts: list[Layout], columns: Mapping[str, str], min_rating: float | None, report: ReadReport
-) -> None:
-    """An option need only suit one of the files."""
-    table = layouts[0].table
-    for role, name in columns.items():
-        if name and all(find_column(layout.table, name) is None for layout in layouts):
-            if role not in ("title", "categories"):
-                raise ask_for(table, role, f"there is no column {name!r}")
-            report.notes.append(f"No column {name!r} here, so {role}={name} is left to --items")
+def _check_min_rating(min_rating: float | None, layouts: list[Layout]) -> None:
     if min_rating is not None and not any("rating" in layout.positions for layout in layouts):
-        raise ask_for(table, "rating", "--min-rating needs a column of ratings")
-
-
-def _erase(rows: Rows, erased: Mapping[str, float], report: ReadReport) -> Rows:
-    if not erased:
-        return rows
-    until = rows.users.map(lambda user: erased.get(user, np.nan), np.float64)
-    gone = ~np.isnan(until) & ~(rows.times > until)
-    # What the person did in the same session before signing in is theirs too.
-    visits = np.setdiff1d(rows.visits.codes[gone], [0])
-    gone |= (rows.users.codes == 0) & np.isin(rows.visits.codes, visits)
-    report.drop("erased user", int(np.count_nonzero(gone & rows.live)))
-    return replace(rows, live=rows.live & ~gone)
+        raise ask_for(layouts[0].table, "rating", "--min-rating needs a column of ratings")
 
 
 def _judge_ratings(rows: Rows, min_rating: float | None, report: ReadReport) -> Rows:
@@ -128,9 +87,9 @@ def _judge_ratings(rows: Rows, min_rating: float | None, report: ReadReport) -> 
 
 def _merge(rows: Rows) -> Interactions:
     anonymous = rows.users.codes == 0
-    user_ids, user_index = _in_use(rows.users, rows.live & ~anonymous)
-    visit_ids, visit_index = _in_use(rows.visits, rows.live & anonymous)
-    item_ids, item_index = _in_use(rows.items, rows.live)
+    user_ids, user_index = rows.users.in_use(rows.live & ~anonymous)
+    visit_ids, visit_index = rows.visits.in_use(rows.live & anonymous)
+    item_ids, item_index = rows.items.in_use(rows.live)
 
     item_bits = len(item_ids).bit_length()
     keys = (user_index.astype(np.int64) << item_bits)[rows.users.codes]
@@ -161,14 +120,6 @@ def _merge(rows: Rows) -> Interactions:
             for item in sorted(titles.keys() | categories.keys())
         },
     )
-
-
-def _in_use(column: Column, rows: Mask) -> tuple[list[str], NDArray[np.int32]]:
-    """The values that these rows hold, and each code's position among them."""
-    used = np.zeros(len(column.values), np.bool_)
-    used[column.codes if rows.all() else column.codes[rows]] = True
-    ids = [column.values[code] for code in np.flatnonzero(used).tolist()]
-    return ids, np.cumsum(used, dtype=np.int32) - 1
 
 
 def _commonest(rows: Rows, column: Column) -> dict[str, str]:

@@ -4,7 +4,7 @@ import re
 import statistics
 from collections.abc import Collection, Mapping
 
-from training.reading.names import INTERACTIONS, is_review_text, name_score, plain
+from training.reading.names import INTERACTIONS, Names, is_review_text, name_score, plain
 from training.reading.roles import DATE_ORDERS, Layout, ask_for, assign
 from training.reading.tables import Table
 from training.reading.values import number
@@ -12,9 +12,9 @@ from training.reading.values import number
 _TIME = re.compile(r"\d{9,10}(\.\d+)?|\d{13}|\d{1,4}[-/.]\d\d?[-/.]\d{2,4}([ T].*)?")
 
 
-def interaction_columns(columns: Mapping[str, str]) -> dict[str, str]:
+def interaction_columns(columns: Mapping[str, str], names: Names = INTERACTIONS) -> dict[str, str]:
     """The part of `--column` that is meant for files of interactions."""
-    own = {role: name for role, name in columns.items() if role in (*INTERACTIONS, *DATE_ORDERS)}
+    own = {role: name for role, name in columns.items() if role in (*names, *DATE_ORDERS)}
     for role in ("title", "categories"):
         # One number can't be right for both files, and the items file is the one that needs it.
         if own.get(role, "").isdecimal():
@@ -25,7 +25,10 @@ def interaction_columns(columns: Mapping[str, str]) -> dict[str, str]:
 
 
 def interaction_layout(
-    table: Table, columns: Mapping[str, str], event_types: Collection[str]
+    table: Table,
+    columns: Mapping[str, str],
+    event_types: Collection[str],
+    names: Names = INTERACTIONS,
 ) -> Layout:
     headers = table.names or []
 
@@ -41,7 +44,7 @@ def interaction_layout(
                 return {number(cell) for cell in table.sampled(position)} <= {-1, 0, 1}
         return True
 
-    positions = assign(table, INTERACTIONS, columns, plausible)
+    positions = assign(table, names, columns, plausible)
     if table.names is None:
         _assign_by_position(table, positions, columns, event_types)
     if not positions.keys() & {"user", "session", "order"}:

@@ -93,6 +93,10 @@ ITEMS: Names = {
     "unavailable": ("(is)?(unavailable|discontinued|outofstock|soldout|hidden)",),
 }
 
+REVIEWS: Names = {role: INTERACTIONS[role] for role in ("user", "item", "rating", "time")} | {
+    "text": ("review(text|body|content)", "text|body|content", "reviews?|comments?|feedback")
+}
+
 USERS: Names = {"user": (*_USER, "id")}
 
 # Names that are also words which a data row could hold.
@@ -131,4 +135,4 @@ def is_flag(rating_name: str) -> bool:
 
 
 def is_review_text(name: str) -> bool:
-    return bool(re.fullmatch("(review)?(text|body)|review|comment", plain(name)))
+    return any(re.fullmatch(pattern, plain(name)) for pattern in REVIEWS["text"])

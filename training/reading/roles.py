@@ -11,7 +11,7 @@ from training.reading.report import ReadReport, quoted
 from training.reading.tables import Table
 
 DATE_ORDERS = ("time_dmy", "time_mdy")
-ROLES = (*(role for role in INTERACTIONS if role not in ITEMS), *DATE_ORDERS, *ITEMS)
+ROLES = (*(role for role in INTERACTIONS if role not in ITEMS), *DATE_ORDERS, *ITEMS, "text")
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,7 @@ class Rows:
     times: NDArray[np.float64]
     titles: Column
     categories: Column
+    texts: Column  # Of reviews.
 
     @staticmethod
     def join(parts: Sequence["Rows"]) -> "Rows":
@@ -56,7 +57,7 @@ def read_rows(layout: Layout, event_types: Mapping[str, Signal], report: ReadRep
     screen = Screen(layout, loaded, ("user", "item", "session", "order"), report)
     absent = Column.empty(len(screen.live))
     text = dict.fromkeys(
-        ("user", "rating", "quantity", "count", "event", "title", "categories"), absent
+        ("user", "rating", "quantity", "count", "event", "title", "categories", "text"), absent
     )
     text |= loaded.text
 
@@ -92,6 +93,7 @@ def read_rows(layout: Layout, event_types: Mapping[str, Signal], report: ReadRep
             lambda cell: "" if values.is_missing(cell) else values.title(cell)
         ),
         categories=Column.of(text["categories"].codes, joined),
+        texts=text["text"],
     )
 
 

@@ -1,0 +1,42 @@
+"""What both trainers do before and after their fit."""
+
+import shlex
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from dualvae.terminal import say
+from model.errors import UserError
+from model.scoring.directory import ModelDirectory, Shelf
+from service.log import EventLog, log_of, open_log
+
+
+def log_to_train_on(directory: ModelDirectory, events: str | None, force: bool) -> EventLog:
+    """Starting a new log beside a model that has one would forget its erasures."""
+    for shelf in () if force else (directory, directory.reviews):
+        if manifests := shelf.manifests():
+            pointer = shelf.pointer()
+            current = (m for m in manifests if pointer and m.version == pointer.version)
+            return log_of(next(current, manifests[-1]), directory.path, events)
+    return open_log(directory.path, events, create=True)
+
+
+def publish(shelf: Shelf[Any, Any], bundle: Any, held_back: str | None) -> bool:
+    manifest = bundle.manifest.model_copy(update={"held_back": held_back})
+    return shelf.publish(replace(bundle, manifest=manifest))
+
+
+def say_next_step(
+    models: Path, version: str, held_back: str | None, serves: bool, shelf_flag: str = ""
+) -> None:
+    if held_back:
+        raise UserError(
+            f"Model {version} is stored but was not made current: {held_back}. If that is "
+            "intended, train with --force."
+        )
+    where = "" if models == Path("models") else f" --models {shlex.quote(str(models))}"
+    if serves:
+        say(f"Next: dualvae serve{where}")
+    else:
+        use = f"dualvae models{where}{shelf_flag} --use latest"
+        say(f"Another version is pinned. To serve this one: {use}")

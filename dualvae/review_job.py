@@ -1,0 +1,87 @@
+"""`dualvae train-reviews`: read the reviews, encode their texts, train, and publish."""
+
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from dualvae.publishing import log_to_train_on, publish, say_next_step
+from dualvae.terminal import note, say, show_table, track
+from model.networks.review_settings import ReviewSettings
+from model.scoring.directory import ModelDirectory
+from model.scoring.review_bundle import ReviewBundle, ReviewManifest
+from training.guard import far_fewer_rows
+from training.interactions import Reviews
+from training.logged import LogContents
+from training.reading import read_reviews
+from training.settings import parse_review_settings
+
+
+@dataclass(frozen=True)
+class ReviewJob:
+    files: Sequence[str]
+    models: Path
+    events: str | None
+    encoder: str
+    device: str
+    seed: int
+    overrides: Mapping[str, str]
+    columns: Mapping[str, str]
+    force: bool
+
+    def run(self) -> None:
+        directory, started = ModelDirectory(self.models), time.monotonic()
+        settings, shelf = parse_review_settings(self.overrides), directory.reviews
+        with shelf.training():
+            with closing(log_to_train_on(directory, self.events, self.force)) as log:
+                position = log.last_position()
+                erased = LogContents.of(log.id, log.standing_entries(position)).erased
+            note("Reading")
+            reviews, report = read_reviews(self.files, columns=self.columns, erased=erased)
+            say(*report.lines())
+            bundle = self._train(reviews, settings, shelf.path, (log.id, position))
+            reason, pointer = None, shelf.pointer()
+            for old in shelf.manifests():
+                if pointer and old.version == pointer.version and not self.force:
+                    reason = far_fewer_rows(
+                        len(reviews.ratings), old.counts["reviews"], old.version
+                    )
+            serves = publish(shelf, bundle, reason)
+        _report(bundle.manifest, time.monotonic() - started)
+        say_next_step(self.models, bundle.manifest.version, reason, serves, " --reviews")
+
+    def _train(
+        self, reviews: Reviews, settings: ReviewSettings, folder: Path, log: tuple[str, int]
+    ) -> ReviewBundle:
+        # Torch takes seconds to import, so a mistake in a file is reported before it.
+        from training.devices import keep_freed_memory, memory_advice, pick_device
+        from training.reviews.encoding import text_vectors
+        from training.reviews.fit import fit_reviews
+        from training.reviews.graph import Graph, split_rows
+        from training.reviews.pipeline import assemble, require_enough
+
+        device, split = pick_device(self.device), split_rows(len(reviews.ratings), self.seed)
+        require_enough(reviews, split)
+        keep_freed_memory()
+        with memory_advice(f"sampled_edges={settings.sampled_edges // 4}"):
+            vectors = text_vectors(reviews.texts, self.encoder, folder, device.type, track)
+            graph = Graph(reviews, vectors, split.training, settings.width, device)
+            del vectors
+            model = fit_reviews(graph, split, settings, self.seed, track)
+            choices = {"encoder": self.encoder, "seed": self.seed, "device": device.type}
+            return assemble(reviews, model, graph, split, log, choices)
+
+
+def _report(manifest: ReviewManifest, seconds: float) -> None:
+    counts = ", ".join(f"{n:,} {name.replace('_', ' ')}" for name, n in manifest.counts.items())
+    say("", f"Trained review model {manifest.version} in {seconds:.0f} s: {counts}.")
+    say(f"Held out a random {manifest.held_out.reviews:,} reviews:")
+    show_table(["", "MSE"], [[name, f"{mse:.4f}"] for name, mse in manifest.held_out.mse.items()])
+    show_table(
+        ["factor", "mean weight", "reviews led", "words"],
+        [
+            [str(number), f"{f.mean_weight:.2f}", f"{f.review_share:.0%}", ", ".join(f.words)]
+            for number, f in enumerate(manifest.factors)
+        ],
+    )

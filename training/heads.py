@@ -1,0 +1,33 @@
+"""The top of every user's list, worked out once at training instead of at each request."""
+
+import numpy as np
+
+from model.scoring.bundle import Heads
+from model.scoring.history import Histories
+from model.scoring.profiles import Personal, Scorer
+from model.scoring.ranking import FEW_ITEMS, HEAD, Rules, profile_ranking
+from training.threads import in_threads
+
+
+def heads_of(scorer: Scorer, histories: Histories) -> Heads:
+    """None are kept where lists come from scoring every item."""
+    shortlisted = scorer.item_count > FEW_ITEMS and len(scorer.blocks)
+    count = len(histories.offsets) - 1 if shortlisted else 0
+    heads = Heads(
+        np.zeros((count, HEAD), np.int32),
+        np.zeros((count, HEAD), np.float32),
+        np.zeros((count, HEAD), np.int8),
+        np.zeros((count, 2)),
+    )
+    rules = Rules(np.ones(scorer.item_count, bool))
+
+    def fill(row: int) -> None:
+        profile = scorer.profile(histories[row])
+        if isinstance(profile, Personal):
+            ranked = profile_ranking(profile, rules, HEAD)
+            if len(ranked) == HEAD:
+                heads.items[row], heads.scores[row], heads.aspects[row] = vars(ranked).values()
+                heads.sizes[row] = profile.sizes
+
+    in_threads(fill, range(count))
+    return heads
