@@ -7,14 +7,13 @@ from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory
 
-from benchmarks.harness import evaluate, header, load, measured, row, split_files, train
-from model.scoring.profiles import Scorer
-from training import evaluation
-from training.reading import read_interactions
+from benchmarks.harness import evaluate, header, measured, row, split_files, train
 
 PAPER = "--preset paper"
 OURS = {
     "default": "",
+    "latents": "--set latent_weight=1",
+    "links": "--set latent_weight=0",
     "no-nrc": "--set gamma=0",
     "paper": PAPER,
     "paper-no-add": f"{PAPER} --set user_aspects=false --set item_aspects=false",
@@ -31,7 +30,6 @@ PEERS = {
     "EASE": ["30", "100", "300", "1000"],
     "BiVAE": ["20,500"],
 }
-PARTS = {"latents": 1, "links": 0}
 METRICS = ("recall@20", "ndcg@20", "coverage@20")
 
 
@@ -40,9 +38,6 @@ def main() -> None:
     parser.add_argument("split", type=Path, help="a folder with train.* and test.*")
     parser.add_argument(
         "--methods", nargs="+", choices=[*OURS, *PEERS], default=["default", *PEERS]
-    )
-    parser.add_argument(
-        "--parts", nargs="+", choices=PARTS, default=[], help="score these alone too"
     )
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--set", action="append", default=[], help="passed on to dualvae train")
@@ -60,24 +55,14 @@ def main() -> None:
             report(f"{method} ({run['settings']})", [run | {"peak": peak}])
             continue
         flags = [*(f"--set={setting}" for setting in options.set), *OURS[method].split()]
-        parts = {f", {part} alone": PARTS[part] for part in options.parts}
-        runs = [run_ours(options.split, [*flags, "--seed", n], parts) for n in range(options.seeds)]
-        for part in runs[0]:
-            report(method + part, [run[part] for run in runs])
+        report(method, [run_ours(options.split, *flags, "--seed", n) for n in range(options.seeds)])
 
 
-def run_ours(split: Path, flags: list, parts: dict[str, float]) -> dict[str, dict[str, float]]:
+def run_ours(split: Path, *flags: object) -> dict[str, float]:
     data, test = split_files(split)
     with TemporaryDirectory() as folder:
-        models = Path(folder)
-        seconds, peak = train(data, models, *flags)
-        results = {"": evaluate(test, models) | {"seconds": seconds, "peak": peak}}
-        for name, weight in parts.items():
-            live = load(models)
-            formula = live.scorer.formula.model_copy(update={"latent_weight": weight})
-            live.scorer = Scorer(live.bundle.weights, formula)
-            results[name] = evaluation.evaluate(live, read_interactions([test])[0])
-    return results
+        seconds, peak = train(data, Path(folder), *flags)
+        return evaluate(test, Path(folder)) | {"seconds": seconds, "peak": peak}
 
 
 def report(name: str, runs: list[dict[str, float]]) -> None:

@@ -16,7 +16,6 @@ from model.scoring.explaining import REASONS, break_down
 from model.scoring.history import NO_HISTORY
 from model.scoring.live import LiveModel
 from model.scoring.options import ListOptions
-from model.scoring.ranking import aspect_scores, leading
 from training.reading import read_items
 
 USERS = 500
@@ -44,7 +43,7 @@ def fidelity(live: LiveModel, als_settings: list[float]) -> None:
 
     models = {
         "dualvae": (
-            lambda items: profile(items).scores(everything, None),
+            lambda items: profile(items).scored(everything, None)[0],
             lambda items, top: [r.item for r in break_down(profile(items), top, None).reasons],
         ),
         "implicit ALS": (
@@ -91,14 +90,13 @@ def meaning(live: LiveModel, items_file: Path | None) -> None:
 
 
 def steering(live: LiveModel) -> None:
-    users, factors = sampled_users(live)[:100], (0, 0.5, 1, 2, 4)
+    users, factors = sampled_users(live), (0, 0.5, 1, 2, 4)
 
     def lists(boost):
         options = ListOptions(boost=boost)
         rules = options.rules(live)
         pages = [options.page(live, live.bundle.histories[user], rules) for user in users]
-        leaders = [leading(aspect_scores(p, r.items, rules.boost), rules.boost) for p, r in pages]
-        return np.array([ranked.items for _, ranked in pages]), np.array(leaders)
+        return np.array([page.items for page in pages]), np.array([page.aspects for page in pages])
 
     items, leaders = lists([])
     header("Aspect", *(f"share at boost {factor}" for factor in factors), "removed by muting")

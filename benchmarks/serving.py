@@ -20,9 +20,11 @@ from scipy.sparse import csr_matrix, save_npz
 from benchmarks.harness import DUALVAE, header, load, measured, row
 from benchmarks.load import Rate, Running, private_megabytes, running
 from benchmarks.peers import cornac_data, fit_als
+from model.entries import ItemChange
 from model.scoring.live import LiveModel
+from service.log import open_log
 
-DISTINCT = 40_000
+DISTINCT = 60_000
 CATEGORIES = 10
 REPEATING_USERS = 1000
 
@@ -136,6 +138,9 @@ def time_routes(server: Running, traffic: Traffic, seconds: int):
         ("list for an unknown user", "/recommend/nobody-{user}", "list"),
     ):
         yield name, server.load(traffic.gets(template), seconds, once=True), peer
+    if json.loads(server.get("/model"))["reviews"]:
+        rate = server.load(traffic.gets("/rating/{user}/{item}"), seconds, once=True)
+        yield "GET /rating", rate, None
     repeating = traffic.gets("/recommend/{user}", REPEATING_USERS)
     server.load(repeating, 1)
     for name, requests, peer in (
@@ -175,10 +180,7 @@ def soak(server: Running, traffic: Traffic, minutes: int) -> None:
 
 def add_categories(models: Path, live: LiveModel) -> None:
     """Many data sets have none, so every item gets one of ten."""
-    from model.entries import ItemChange
-    from service.event_log import EventLog
-
-    EventLog(models).append(
+    open_log(models).append(
         [
             ItemChange(item_id, {"categories": [f"c{index % CATEGORIES}"]}, 0)
             for index, item_id in enumerate(live.catalogue.ids)

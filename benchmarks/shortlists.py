@@ -24,7 +24,7 @@ def main() -> None:
     anything = np.ones(item_count, bool)
 
     def user():
-        return live.bundle.histories[random.integers(len(live.bundle.users.ids))]
+        return live.history(live.bundle.users.ids[random.integers(len(live.bundle.users.ids))])
 
     def session(length):
         return NO_HISTORY.plus([(item, 1, 0) for item in random.permutation(user().items)[:length]])
@@ -52,8 +52,8 @@ def main() -> None:
             history, rules = case()
             profile = live.scorer.profile(history)
             items = np.flatnonzero(eligible_items(history, rules)).astype(np.int32)
-            exact = items[best(profile.scores(items, rules.boost), max(DEPTHS))]
-            served = ranking(profile, rules, max(DEPTHS)).items
+            exact = items[best(profile.scored(items, rules.boost)[0], max(DEPTHS))]
+            served = ranking(live.scorer, history, rules, max(DEPTHS)).items
             found.append([np.isin(exact[:depth], served[:depth]).mean() for depth in DEPTHS])
         row(name, *(f"{share:.2%}" for share in np.mean(found, axis=0)))
 

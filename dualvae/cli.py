@@ -13,7 +13,7 @@ from dualvae.terminal import note
 from model.errors import UserError
 
 EXTRAS = dict.fromkeys(
-    ["torch", "scipy", "duckdb", "charset_normalizer", "python_calamine"], "train"
+    ["torch", "scipy", "duckdb", "pyarrow", "charset_normalizer", "python_calamine"], "train"
 )
 EXTRAS |= {"sentence_transformers": "reviews", "psycopg": "postgres"}
 

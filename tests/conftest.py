@@ -1,11 +1,16 @@
 import shutil
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import numpy as np
 import pytest
 from hypothesis import settings
 
-from tests.harness import BIN, RedisServer, Server, free_port, load, train
+from model.errors import UserError
+from service.log import open_log
+from service.log.postgres import move_log
+from tests.harness import BIN, RedisServer, Server, free_port, lacking, load, train
+from tests.postgres import PostgresServer
+from tests.reviews import train_reviews, write_reviews
 from training.sample import write_sample
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -87,3 +92,47 @@ def redis_server(tmp_path):
     server = RedisServer(tmp_path)
     yield server
     server.kill()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with closing(PostgresServer()) as server:
+        yield server
+
+
+@pytest.fixture
+def moved(models, postgres):
+    """The URL of a new database, to which the event log of `models` has moved."""
+    url = postgres.new_database()
+    with closing(open_log(models)) as log:
+        move_log(log, url)
+    return url
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def events(request, models):
+    """What `--events` has to be for `models`, once for each kind of log."""
+    return request.getfixturevalue("moved") if request.param == "postgres" else None
+
+
+@pytest.fixture(scope="session")
+def reviews_file(tmp_path_factory):
+    return write_reviews(tmp_path_factory.mktemp("reviews") / "reviews.csv")
+
+
+@pytest.fixture(scope="session")
+def trained_reviews(shop_models, reviews_file, tmp_path_factory):
+    """Both models in one directory. The text encoder is the real one."""
+    folder = shutil.copytree(shop_models, tmp_path_factory.mktemp("both") / "models")
+    try:
+        train_reviews(folder, reviews_file)
+    except UserError as error:
+        if "could not be loaded" not in str(error):
+            raise
+        lacking(str(error))
+    return folder
+
+
+@pytest.fixture
+def both_models(trained_reviews, tmp_path):
+    return shutil.copytree(trained_reviews, tmp_path / "both")

@@ -14,6 +14,7 @@ from urllib.parse import quote
 
 import httpx
 import pytest
+import torch
 
 from dualvae.training_job import TrainingJob
 from service.state import current_model
@@ -24,16 +25,25 @@ SHARED = ROOT.parent / "shared" / "data"
 BIN = Path(sys.executable).parent
 QUICK = {"epochs": "1", "width": "16", "aspects": "4"}
 QUICK_FLAGS = [flag for pair in QUICK.items() for flag in ("--set", "=".join(pair))]
+DEVICES = [
+    "cpu",
+    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
+]
 
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason=f"no public data sets in {SHARED}")
 
 
-def program(name):
-    """The path of a system program. CI must have it; elsewhere the test skips."""
-    if path := shutil.which(name):
-        return path
-    advice = f"{name} is not on PATH; install it, for example with `apt-get install {name}`"
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(advice)
+def lacking(reason):
+    """CI must have everything; elsewhere the test skips."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def program(name, package=None):
+    # Debian keeps PostgreSQL's server programs off PATH.
+    folders = [os.environ["PATH"], *map(str, Path("/usr/lib/postgresql").glob("*/bin"))]
+    return shutil.which(name, path=os.pathsep.join(folders)) or lacking(
+        f"{name} is not on PATH; install it, for example with `apt-get install {package or name}`"
+    )
 
 
 def environment(**extra):
@@ -55,12 +65,24 @@ def cli(*arguments, ok=True, cwd=None, **variables):
     return result
 
 
-def train(models, data, items=None, preset="default", seed=0, force=False, base=QUICK, **settings):
+def train(
+    models,
+    data,
+    items=None,
+    preset="default",
+    seed=0,
+    force=False,
+    base=QUICK,
+    events=None,
+    **settings,
+):
     """Train in this process, which saves importing torch again. Returns the live model."""
     overrides = base | {key: str(value) for key, value in settings.items()}
     parsed = parse_settings(preset, overrides, seed, "cpu")
-    TrainingJob([str(data)], items and str(items), models, parsed, force=force).run("always")
-    return load(models)
+    TrainingJob([str(data)], items and str(items), models, parsed, force=force, events=events).run(
+        "always"
+    )
+    return load(models, events)
 
 
 def load(models, events=None):

@@ -63,19 +63,20 @@ def default(users: int, items: int, pairs: int) -> FitSettings:
     return FitSettings(
         published=False,
         aspects=8,
-        width=64 if users + items < 50_000 else 96,
-        epochs=round(_clip(560_000 / (users + items), 5, 10)),
+        width=96,
+        epochs=round(_clip(560_000 / (users + items), 5, 8)),
         # The optimiser touches a whole table at each step, so the steps an epoch are bounded.
         batch=round(_clip(max(users, items) / 100, 512, 4096)),
         learning_rate=0.01,
-        negatives=1024,
+        negatives=round(_clip(items / 32, 512, 1024)),
         neighbours=round(_clip(pairs / items, 100, 200)),
         tau=round(0.105 * _clip(1000 * pairs / (users * items), 1, 40) ** 0.14, 3),
         aspect_temperature=0.2,
-        gamma=0.3,
+        gamma=0.1,
         kl_weight=0.2,
-        mix=0.3,
-        dropout=0.5,
+        mix=0.25,
+        # A short history has little to spare.
+        dropout=round(_clip((pairs / users - 15) / 50, 0.1, 0.5), 2),
         noise=0.3,
         balance=0.1,
         smoothing=0.5,
@@ -83,21 +84,22 @@ def default(users: int, items: int, pairs: int) -> FitSettings:
 
 
 def paper(users: int, items: int, pairs: int) -> FitSettings:
-    """The published rate stays near or below 1 / aspects, which dense data exceeds unscaled."""
+    """Unscaled, the published rate stays near or below 1 / aspects, where its sigmoid is flat."""
+    crowding = _clip(150 * pairs / (users * items), 1, 5)
     return FitSettings(
         published=True,
         aspects=5,
         width=20,
-        epochs=math.ceil(_clip(1_100_000 / (users + items), 24, 120)),
+        epochs=math.ceil(_clip(2_400_000 / (users + items), 32, 150)),
         batch=128,
         learning_rate=0.012,
-        negatives=4096,
+        negatives=2048,
         neighbours=0,
         tau=1,
-        aspect_temperature=1,
-        gamma=0.1,
+        aspect_temperature=round(0.25 + 0.15 * crowding, 2),
+        gamma=round(0.5 / crowding, 2),
         kl_weight=1,
-        rate_scale=round(_clip(150 * pairs / (users * items), 1, 5), 2),
+        rate_scale=round(2.5 + 0.5 * crowding, 2),
     )
 
 

@@ -34,6 +34,7 @@ export async function list(state) {
   });
   const personal = answer.source === "personal";
   return [
+    answer.stale ? quiet("The event log is down, so the latest changes may be missing.") : "",
     heading(personal ? `For ${subject(state)}` : "Popular items"),
     quiet(
       personal
@@ -62,6 +63,24 @@ function evidence(why) {
         [element("b", {}, "Total"), ...numbers(sum("latent"), sum("links"), why.score), ""],
       ],
     ),
+    ...(why.review ? review(why.review) : []),
+  ];
+}
+
+function review({ rating, factors }) {
+  const quote = (source) => (said) =>
+    element("li", {}, element("q", {}, said.text), " ", element("span", { className: "tag" }, `${source}, rated ${said.rating}`));
+  const tile = (factor) =>
+    element(
+      "section",
+      {},
+      element("h3", {}, factor.words.slice(0, 4).join(", ") || `Factor ${factor.factor}`),
+      quiet(`Rates it ${fixed(factor.rating)}, with ${percent(factor.weight)} of the weight`),
+      element("ul", {}, factor.item_quotes.map(quote("on this item")), factor.user_quotes.map(quote("by this user"))),
+    );
+  return [
+    element("h3", {}, `Predicted rating: ${fixed(rating)}`),
+    element("div", { className: "tiles" }, factors.map(tile)),
   ];
 }
 

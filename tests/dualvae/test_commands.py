@@ -8,7 +8,7 @@ import duckdb
 import pytest
 
 from model.entries import Event, ItemChange
-from service.event_log import EventLog
+from service.log import open_log
 from tests.harness import QUICK_FLAGS, cli
 
 
@@ -48,7 +48,7 @@ def test_export_gives_the_services_lists(api, shop_models, tmp_path):
 
 
 def test_a_csv_export_holds_no_formula(models, tmp_path):
-    with closing(EventLog(models)) as log:
+    with closing(open_log(models)) as log:
         log.append([ItemChange("1", {"title": '=1+1,"x"', "categories": ["Sale"]}, 0)])
         log.append([Event("@home", "2", 1, 0), Event("-5", "2", 1, 0)])
     cli("export", tmp_path / "out.csv", "--models", models, "--category", "Sale")
@@ -67,6 +67,8 @@ def test_a_csv_export_holds_no_formula(models, tmp_path):
         (["serve"], "dualvae train"),
         (["serve", "--redis", "localhost"], "Redis URL"),
         (["models"], "no model"),
+        (["move-log"], "--events"),
+        (["train-reviews", "x.csv", "--set", "factors=5"], "multiple of factors"),
         (["export", "out.txt"], ".csv or .parquet"),
         (["export", "out.csv", "-n", "0"], "option n"),
     ],

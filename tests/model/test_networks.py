@@ -7,6 +7,7 @@ import torch
 from torch.nn.functional import cosine_similarity, normalize
 
 from model.networks import losses
+from model.networks.batches import batches
 from model.networks.dualvae import Frozen, PublishedSide, SphericalSide, draw_columns
 from model.networks.settings import PRESETS
 from model.networks.sparse import Rows, pool
@@ -30,6 +31,10 @@ def matrix(exact):
 def rows_of(matrix):
     sparse = matrix.nonzero()
     return Rows(torch.searchsorted(sparse[:, 0].contiguous(), torch.arange(ROWS + 1)), sparse[:, 1])
+
+
+def batch_of(matrix):
+    return next(batches(rows_of(matrix), [torch.arange(ROWS)], settings_of("paper")))
 
 
 def frozen(width):
@@ -72,7 +77,7 @@ def test_the_published_likelihood_is_poisson_over_all_pairs(matrix):
                 skip = latents[a, u] @ z_i + side.skip(latents[a, u]).tanh() @ f_i
                 g = g + own[a, u] * other.probabilities[a, i] * skip.sigmoid()
             naive = naive + g - matrix[u, i] * g.log()
-    ours = side.reconstruction(side.vectors(latents), own, rows_of(matrix), other)
+    ours = side.reconstruction(side.vectors(latents), own, batch_of(matrix), other)
     assert_same_with_gradients(ours, naive, [latents, own, side.skip.weight])
 
 
@@ -86,7 +91,7 @@ def test_the_default_likelihood_is_a_softmax_over_the_columns(matrix):
     g = other.popularity * (gates * (latents @ other.vectors.mT / settings.tau).exp()).sum(0)
     naive = -(matrix * (g / g.sum(1, keepdim=True)).log()).sum()
     constant = (matrix * other.popularity.log()).sum()
-    ours = side.reconstruction(latents, own, rows_of(matrix), other)
+    ours = side.reconstruction(latents, own, batch_of(matrix), other)
     assert_same_with_gradients(ours - constant, naive, [latents, own])
 
 

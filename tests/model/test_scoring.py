@@ -1,16 +1,20 @@
 """Properties that hold for every history and every set of list options."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from model.scoring import profiles
 from model.scoring.arrays import best
 from model.scoring.explaining import attribution, break_down, summary
 from model.scoring.history import NO_HISTORY
 from model.scoring.options import ListOptions
-from model.scoring.ranking import aspect_scores, eligible_items, leading
+from model.scoring.ranking import eligible_items
 from model.signals import Signal
+from training import sketching
 
 EVENTS = st.lists(
     st.tuples(st.integers(0, 511), st.sampled_from([0, 1, 2, 9]), st.floats(0, 1e9)), max_size=60
@@ -41,7 +45,7 @@ def page(live, history, **options):
 @given(events=EVENTS, boost=BOOSTS)
 def test_aspect_scores_add_up_to_the_lists_score(live, events, boost):
     history = NO_HISTORY.plus(events)
-    _, ranked = page(live, history, n=5, boost=boost)
+    ranked = page(live, history, n=5, boost=boost)
     factors = ListOptions(boost=boost).factors(live.scorer.aspect_count)
     for item, score in zip(ranked.items, ranked.scores, strict=True):
         parts = break_down(live.scorer.profile(history), item, factors)
@@ -52,7 +56,7 @@ def test_aspect_scores_add_up_to_the_lists_score(live, events, boost):
 @given(events=EVENTS, options=OPTIONS, n=st.integers(1, 500))
 def test_lists_are_sorted_unique_eligible_and_full(live, events, options, n):
     history, catalogue = NO_HISTORY.plus(events), live.catalogue
-    _, ranked = page(live, history, n=n, **options)
+    ranked = page(live, history, n=n, **options)
     seen = {item for item, _, _ in events}
     wanted = {"exclude": set(range(len(catalogue.ids))) - seen, "only": seen}
     eligible = wanted.get(options.get("seen", "exclude"), set(range(len(catalogue.ids))))
@@ -69,41 +73,85 @@ def test_lists_are_sorted_unique_eligible_and_full(live, events, options, n):
 @given(events=EVENTS, options=OPTIONS, offset=st.integers(0, 120), n=st.integers(1, 120))
 def test_pages_are_slices_of_one_ranking(live, events, options, offset, n):
     history = NO_HISTORY.plus(events)
-    whole = page(live, history, n=500, **options)[1][offset : offset + n]
-    part = page(live, history, offset=offset, n=n, **options)[1]
+    whole = page(live, history, n=500, **options)[offset : offset + n]
+    part = page(live, history, offset=offset, n=n, **options)
     assert part.items.tolist() == whole.items.tolist()
     assert part.scores.tolist() == whole.scores.tolist()
 
 
 @given(events=EVENTS, diversity=st.floats(0, 1))
 def test_diversity_changes_no_score(live, events, diversity):
-    profile, ranked = page(live, NO_HISTORY.plus(events), diversity=diversity)
-    assert ranked.scores.tolist() == profile.scores(ranked.items, None).tolist()
+    history = NO_HISTORY.plus(events)
+    ranked = page(live, history, diversity=diversity)
+    scores, _ = live.scorer.profile(history).scored(ranked.items, None)
+    assert ranked.scores.tolist() == scores.tolist()
 
 
-@pytest.mark.parametrize("options", [{}, {"boost": ["1:3"]}])
-def test_shortlists_find_the_exact_top_items(wide, options):
-    options, found = ListOptions(**options), []
-    rules = options.rules(wide)
-    for user_id in wide.bundle.users.ids[::40]:
-        profile, ranked = options.page(wide, wide.history(user_id), rules)
-        items = np.flatnonzero(eligible_items(profile.history, rules)).astype(np.int32)
-        found.append(np.isin(items[best(profile.scores(items, rules.boost), 20)], ranked.items))
-    assert np.mean(found) >= 0.995
+@pytest.mark.parametrize("stored", [True, False])
+@pytest.mark.parametrize("options", [{}, {"boost": ["1:3"]}, {"boost": ["0:0"]}])
+def test_shortlists_find_the_exact_top_items(wide, options, stored):
+    options = ListOptions(**options)
+    assert share_found(wide, options, stored) >= 0.995
+
+
+def share_found(live, options, stored):
+    rules, found = options.rules(live), []
+    for user_id in live.bundle.users.ids[::40]:
+        history = live.history(user_id) if stored else replace(live.history(user_id), head=None)
+        items = np.flatnonzero(eligible_items(history, rules)).astype(np.int32)
+        scores, _ = live.scorer.profile(history).scored(items, rules.boost)
+        found.append(np.isin(items[best(scores, 20)], options.page(live, history, rules).items))
+    return np.mean(found)
+
+
+def test_a_partial_scan_finds_them_too(wide, monkeypatch):
+    for module in (profiles, sketching):
+        monkeypatch.setattr(module, "PROBED_BLOCKS", 10)
+    weights, formula = wide.scorer.weights, wide.scorer.formula
+    sketch = sketching.sketch_of(weights, formula)
+    assert sorted(sketch.items[sketch.items >= 0]) == list(range(wide.scorer.item_count))
+    assert len(sketch.items) > 20
+    monkeypatch.setattr(wide, "scorer", profiles.Scorer(weights, formula, sketch))
+    assert share_found(wide, ListOptions(), stored=False) >= 0.995
+
+
+@given(user=st.integers(0, 3999), hidden=st.integers(0, 45), offset=st.integers(0, 70))
+def test_a_stored_head_is_the_list_that_scoring_gives(wide, user, hidden, offset):
+    stored = wide.history(str(user))
+    exclude = [wide.catalogue.ids[item] for item in stored.head.ranked.items[:hidden]]
+    whole = page(wide, stored, n=500, exclude=exclude)
+    scores, parts = wide.scorer.profile(replace(stored, head=None)).scored(whole.items, None)
+    assert (whole.scores.tolist(), whole.aspects.tolist()) == (
+        scores.tolist(),
+        parts.argmax(1).tolist(),
+    )
+    assert len(set(whole.items) - set(stored.head.ranked.items[:hidden])) == 500
+    assert (np.diff(whole.scores) <= 0).all()
+    part = page(wide, stored, offset=offset, exclude=exclude)
+    assert part.items.tolist() == whole.items[offset : offset + 20].tolist()
+    assert stored.plus([(whole.items[0], Signal.VIEW, 0)]).head is None
 
 
 def test_the_history_items_parts_add_up_to_the_score(shop):
-    profile, ranked = page(shop, shop.history("42"))
-    for item, score in zip(ranked.items, ranked.scores, strict=True):
-        latent = break_down(profile, item, None).latent
-        assert attribution(profile, item, latent).sum() == pytest.approx(score, rel=1e-3)
+    profile, ranked = shop.scorer.profile(shop.history("42")), page(shop, shop.history("42"))
+    for item, score, latent, _, shares in zip(
+        ranked.items, ranked.scores, *profile.split(ranked.items), strict=True
+    ):
+        assert (attribution(profile, item, latent) @ shares).sum() == pytest.approx(score, rel=1e-3)
+
+
+def test_muting_an_aspect_removes_the_items_that_it_led(shop):
+    stays = []
+    for user in range(1, 80):
+        ranked = page(shop, shop.history(str(user)))
+        muted = page(shop, shop.history(str(user)), boost=[f"{ranked.aspects[0]}:0"])
+        stays += np.isin(ranked.items[ranked.aspects == ranked.aspects[0]], muted.items).tolist()
+    assert np.mean(stays) < 0.1
 
 
 def test_boosts_and_diversity_steer_the_aspects(shop):
     def leaders(**options):
-        boost = ListOptions(**options).factors(shop.scorer.aspect_count)
-        pages = [page(shop, shop.history(str(user)), **options) for user in range(1, 80)]
-        return np.array([leading(aspect_scores(p, r.items, boost), boost) for p, r in pages])
+        return np.array([page(shop, shop.history(str(u)), **options).aspects for u in range(1, 80)])
 
     shares = [(leaders(boost=[f"2:{factor}"]) == 2).mean() for factor in (0, 0.5, 1, 3)]
     assert 0 == shares[0] < shares[1] < shares[2] < shares[3]
@@ -114,13 +162,12 @@ def test_boosts_and_diversity_steer_the_aspects(shop):
 def test_buy_again_lists_go_by_frequency_then_recency(shop):
     day = 86_400
     events = [(1, 9, 0), (2, 9, 300 * day), *[(3, 9, 290 * day)] * 3, (4, 0, 300 * day)]
-    profile, ranked = page(shop, NO_HISTORY.plus(events), seen="only")
-    assert (profile.source, ranked.items.tolist()) == ("repeat", [3, 2, 1])
+    assert page(shop, NO_HISTORY.plus(events), seen="only").items.tolist() == [3, 2, 1]
 
 
 def sentence(live, events, place):
-    profile, ranked = page(live, NO_HISTORY.plus(events), n=500)
-    item = ranked.items[place]
+    profile = live.scorer.profile(NO_HISTORY.plus(events))
+    item = page(live, profile.history, n=500).items[place]
     return summary(live, profile, item, break_down(profile, item, None))
 
 

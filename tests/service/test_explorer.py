@@ -111,3 +111,21 @@ def test_the_openapi_page_needs_no_cdn(page, api):
     page.goto(f"{api.url}/docs")
     expect(page.locator("[data-path='/recommend/{user}']")).to_be_visible()
     assert page.problems == []
+
+
+def test_a_predicted_rating_shows_with_its_quotations_as_text(page, both_models, serve):
+    server = serve(both_models)
+    listed = server.get("/recommend/42", n=500)["items"]
+    place = next(n for n, item in enumerate(listed) if int(item["item"]) <= 80)
+    hidden = [{"item": item["item"], "available": False} for item in listed[:place]]
+    server.call("PUT", "/items", hidden)
+    page.goto(server.url)
+    expect(page.locator("h2")).to_have_text("For user 1")
+    page.get_by_label("User", exact=True).fill("42")
+    page.keyboard.press("Enter")
+    expect(page.locator("h2")).to_have_text("For user 42")
+    page.locator(".item summary").first.click()
+    rating = server.get(f"/rating/42/{listed[place]['item']}")["rating"]
+    expect(page.locator(".evidence").first).to_contain_text(f"Predicted rating: {rating:.2f}")
+    expect(page.locator(".evidence").first).to_contain_text("<b>Zebedee</b>")
+    assert page.problems == []

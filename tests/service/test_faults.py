@@ -12,7 +12,8 @@ import pytest
 
 from model.errors import UserError
 from model.scoring.directory import ModelDirectory
-from service.event_log import FILE_NAME, EventLog
+from service.log import open_log
+from service.log.sqlite import FILE_NAME
 from tests.harness import BIN, QUICK_FLAGS, cli, load, more, traffic, train, wait_for
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
@@ -23,8 +24,8 @@ def post_event(client, number):
     return f"u{number}", client.post("/events", json=batch).status_code
 
 
-def assert_only_whole_batches_and_all_acknowledged(models, results):
-    live = load(models)
+def assert_only_whole_batches_and_all_acknowledged(models, results, events=None):
+    live = load(models, events)
     acknowledged = {r[0] for r in results if not isinstance(r, Exception) and r[1] == 200}
     stored = {user_id for user_id in live.user_ids() if user_id.startswith("u")}
     assert acknowledged
@@ -32,13 +33,13 @@ def assert_only_whole_batches_and_all_acknowledged(models, results):
     assert {len(live.history(user_id).items) for user_id in stored} == {10}
 
 
-def test_kill_9_loses_no_acknowledged_event(models, serve):
-    server = serve(models, workers=2)
+def test_kill_9_loses_no_acknowledged_event(models, events, serve):
+    server = serve(models, workers=2, DUALVAE_EVENTS=events or "")
     with traffic(server, post_event, threads=4) as results:
         more(results, 100)
         os.killpg(server.process.pid, signal.SIGKILL)
         wait_for(lambda: any(isinstance(result, httpx.TransportError) for result in results))
-    assert_only_whole_batches_and_all_acknowledged(models, results)
+    assert_only_whole_batches_and_all_acknowledged(models, results, events)
 
 
 @linux_only
@@ -139,7 +140,7 @@ def test_a_missing_or_foreign_log_is_refused_with_the_way_out(sample, models):
     assert "is missing" in cli("serve", "--models", models, ok=False).stderr
     with pytest.raises(UserError, match="--force"):
         train(models, *sample)
-    with closing(EventLog(models, create=True)), pytest.raises(UserError, match="another one"):
+    with closing(open_log(models, create=True)), pytest.raises(UserError, match="another one"):
         load(models)
     assert train(models, *sample, force=True).knows("42")
 

@@ -1,4 +1,4 @@
-"""Feedback, item changes and erasure, on two workers that share a Redis."""
+"""Feedback, item changes and erasure, on two workers that share a Redis, with each log."""
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -7,9 +7,9 @@ from tests.harness import cli, ids, wait_for
 
 
 @pytest.fixture
-def server(models, serve, redis_server):
-    types = '{"save": "interest"}'
-    return serve(models, "--redis", redis_server.url, workers=2, DUALVAE_EVENT_TYPES=types)
+def server(models, events, serve, redis_server):
+    variables = {"DUALVAE_EVENT_TYPES": '{"save": "interest"}', "DUALVAE_EVENTS": events or ""}
+    return serve(models, "--redis", redis_server.url, workers=2, **variables)
 
 
 def everywhere(server, path):
@@ -22,7 +22,7 @@ def send(server, *events, status=200):
     return server.call("POST", "/events", list(events), status)
 
 
-def test_events_show_at_once_on_every_worker(server, models, tmp_path):
+def test_events_show_at_once_on_every_worker(server, models, events, tmp_path):
     before = everywhere(server, "/recommend/42")
     top, second = ids(before)[:2]
     send(server, {"user": "42", "item": top}, {"user": "42", "item": second, "type": "dislike"})
@@ -43,7 +43,7 @@ def test_events_show_at_once_on_every_worker(server, models, tmp_path):
     assert "'hover'" in refusal["detail"]
     server.get("/users/x", status=404)
 
-    cli("export", tmp_path / "out.csv", "--models", models)
+    cli("export", tmp_path / "out.csv", "--models", models, DUALVAE_EVENTS=events or "")
     rows = [line.split(",") for line in (tmp_path / "out.csv").read_text().splitlines()]
     for user in ("42", "new"):
         assert [row[2] for row in rows if row[0] == user] == ids(server.get(f"/recommend/{user}"))

@@ -1,3 +1,4 @@
+import subprocess
 from dataclasses import replace
 
 import numpy as np
@@ -5,22 +6,21 @@ import pytest
 import torch
 from scipy.sparse import csr_array
 from sklearn.metrics import adjusted_mutual_info_score, ndcg_score, recall_score
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from model.errors import UserError
+from model.networks.batches import batches
 from model.networks.settings import PRESETS
 from model.scoring.directory import ModelDirectory
 from model.scoring.history import NO_HISTORY
-from tests.harness import train
+from tests.harness import BIN, DEVICES, environment, free_port, load, train
 from training import links
+from training.devices import memory_advice
 from training.fit import Fit, schedule
 from training.fitted import Fitted
 from training.metrics import figures
 from training.popularity import Popularity
 from training.settings import PUBLISHED_BLEND, parse_settings
-
-CUDA = pytest.param(
-    "cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-)
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +30,7 @@ def user_items():
     return csr_array(dense.astype(np.float32))
 
 
-@pytest.mark.parametrize("device", ["cpu", CUDA])
+@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("changes", [{}, {"user_aspects": False}, {"item_aspects": False}])
 @pytest.mark.parametrize("preset", PRESETS)
 def test_the_numpy_scorer_agrees_with_the_torch_network(user_items, preset, changes, device):
@@ -49,7 +49,7 @@ def test_the_numpy_scorer_agrees_with_the_torch_network(user_items, preset, chan
     scorer = fitted.scorer(PUBLISHED_BLEND)
     for user, row in enumerate(user_items.toarray()):
         profile = scorer.profile(NO_HISTORY.plus([(item, 1, 0) for item in row.nonzero()[0]]))
-        latent, _ = profile.parts(np.arange(40, dtype=np.int32))
+        _, latent = profile.scored(np.arange(40, dtype=np.int32), None)
         expected = rates[:, user].T.cpu() * profile.latent_scale
         np.testing.assert_allclose(latent, expected, rtol=2e-3, atol=1e-4 * latent.max())
 
@@ -126,5 +126,51 @@ def test_a_bad_setting_is_refused_by_name(setting):
 
 def test_a_blend_setting_that_is_given_is_not_chosen(sample, tmp_path):
     live = train(tmp_path, sample[0], latent_weight=1)
-    _, links_part = live.scorer.profile(live.history("42")).parts(np.arange(50, dtype=np.int32))
+    _, links_part, _ = live.scorer.profile(live.history("42")).split(np.arange(50, dtype=np.int32))
     assert not links_part.any()
+
+
+class HostWaits(TorchDispatchMode):
+    """Collects the operations whose result a GPU would have to hand to the host."""
+
+    def __init__(self):
+        super().__init__()
+        self.found = set()
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        waits = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & {*function.tags}
+        if function is torch.ops.aten.index.Tensor:
+            waits = any(index is not None and index.dtype == torch.bool for index in args[1])
+        if waits and "output_size" not in (kwargs or {}):
+            self.found.add(function)
+        return function(*args, **kwargs or {})
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_a_step_never_waits_for_the_host(user_items, preset):
+    settings = replace(PRESETS[preset](*user_items.shape, user_items.nnz), negatives=16)
+    fit = Fit(user_items, settings, torch.device("cpu"), seed=0)
+    with HostWaits() as cutting:
+        (batch,) = batches(fit._rows(user_items), [torch.arange(30)], settings)
+    with HostWaits() as stepping:
+        fit.users.step(batch, fit.items.frozen, 0.01)
+    assert cutting.found
+    assert stepping.found == set()
+
+
+def test_running_out_of_memory_gives_advice():
+    with pytest.raises(UserError, match=r"machine ran out.*batch=8"), memory_advice("batch=8"):
+        torch.empty(1 << 50)
+    with pytest.raises(UserError, match="--device cpu"), memory_advice("batch=8"):
+        raise torch.OutOfMemoryError
+
+
+def test_two_processes_make_one_model_as_good_as_one_process_does(sample, shop, tmp_path):
+    command = [BIN / "torchrun", "--nproc-per-node", "2", "--master-addr", "127.0.0.1"]
+    command += ["--master-port", str(free_port()), "-m", "dualvae", "train", sample[0]]
+    command += ["--models", tmp_path, "--device", "cpu"]
+    result = subprocess.run(command, env=environment(), capture_output=True, text=True, timeout=300)
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.count("Trained model") == len(ModelDirectory(tmp_path).versions()) == 1
+    one, two = (live.bundle.manifest.validation.model for live in (shop, load(tmp_path)))
+    assert two["recall@50"] == pytest.approx(one["recall@50"], rel=0.02)

@@ -13,7 +13,7 @@ from model.scoring.directory import ModelDirectory
 from model.scoring.explaining import break_down, summary
 from model.scoring.options import ListOptions
 from model.signals import Signal
-from service.event_log import EventLog
+from service.log import open_log
 from tests.harness import QUICK_FLAGS, load, train
 from training.guard import reason_to_hold_back
 from training.reading import read_interactions
@@ -26,14 +26,14 @@ def write(path, *lines):
 
 
 def log(models, *entries):
-    with closing(EventLog(models)) as events:
+    with closing(open_log(models)) as events:
         for entry in entries:
             events.erase(entry) if isinstance(entry, Erasure) else events.append([entry])
 
 
 def listed(live, user_id, **options):
     options = ListOptions(**options)
-    ranked = options.page(live, live.history(user_id), options.rules(live))[1]
+    ranked = options.page(live, live.history(user_id), options.rules(live))
     assert np.isfinite(ranked.scores).all()
     return [live.catalogue.ids[item] for item in ranked.items]
 
@@ -170,7 +170,7 @@ def test_new_products_borrow_from_items_like_them(sample, models, tmp_path):
     assert all(int(item_id) <= 64 for item_id in listed(live, "early", n=5))
     profile = live.scorer.profile(live.history("camper"))
     assert "borrowed" in summary(live, profile, fresh, break_down(profile, fresh, None))
-    assert profile.scores(np.array([odd], np.int32), None)[0] == pytest.approx(0, abs=1e-6)
+    assert break_down(profile, odd, None).score == pytest.approx(0, abs=1e-6)
 
 
 def test_retraining_keeps_aspect_numbers_and_drops_the_names_of_lost_ones(sample, models, shop):
