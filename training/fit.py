@@ -3,12 +3,14 @@
 import math
 from collections.abc import Iterable
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 from torch.nn.functional import normalize
+from torch.optim.adam import adam
 
 from model.errors import UserError
 from model.networks.batches import Batch, batches
@@ -23,6 +25,8 @@ FEWEST_STEPS = 24
 SMALLEST_BATCH = 16
 ENCODED_AT_ONCE = 2048
 START_SCALE = 0.1
+_ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0}
+_ADAM |= {"fused": True, "amsgrad": False, "maximize": False}
 
 Rates = tuple[float, float]
 
@@ -38,7 +42,11 @@ class Learner:
     def __init__(self, side: Side, frozen: Frozen, device: torch.device) -> None:
         self.side = side.to(device)
         self.frozen = Frozen(*(tensor.to(device) for tensor in vars(frozen).values()))
-        self.optimiser = torch.optim.Adam(side.parameters(), fused=True)
+        # Adam's two moments and its count of steps. The `Adam` class takes seconds to import.
+        self.moments = {
+            p: (torch.zeros_like(p), torch.zeros_like(p), p.new_zeros(()))
+            for p in side.parameters()
+        }
         for tensor in (*side.parameters(), *vars(self.frozen).values()):
             team.shared(tensor)
 
@@ -59,12 +67,13 @@ class Learner:
         self.refresh(rows, other, sampled=settings.published)
 
     def step(self, batch: Batch, other: Frozen, learning_rate: float) -> None:
-        for group in self.optimiser.param_groups:
-            group["lr"] = learning_rate
         self.side.loss(batch, other).backward()
         team.average_gradients(self.side.parameters())
-        self.optimiser.step()
-        self.optimiser.zero_grad()
+        used = [(p, p.grad, *state) for p, state in self.moments.items() if p.grad is not None]
+        parameters, gradients, means, squares, steps = map(list, zip(*used, strict=True))
+        with torch.no_grad():
+            adam(parameters, gradients, means, squares, [], steps, lr=learning_rate, **_ADAM)
+        self.side.zero_grad()
 
     @torch.no_grad()
     def refresh(self, rows: Rows, other: Frozen, *, sampled: bool = False) -> None:
@@ -144,7 +153,7 @@ class Fit:
         index = torch.from_numpy(order).to(self.device)
         for learner in (self.users, self.items):
             learner.side.prototypes.data = learner.side.prototypes.data[index]
-            learner.optimiser.state.clear()
+            learner.moments.clear()
             for part in learner.frozen.vectors.split(ENCODED_AT_ONCE, dim=1):
                 part.copy_(part[index])
             learner.frozen.probabilities.copy_(learner.frozen.probabilities[index])

@@ -3,10 +3,10 @@
 import numpy as np
 
 from model.scoring.bundle import Heads
-from model.scoring.history import Histories
+from model.scoring.history import Head, Histories
 from model.scoring.profiles import Personal, Scorer
 from model.scoring.ranking import FEW_ITEMS, HEAD, Rules, profile_ranking
-from training.threads import in_threads
+from training.parallel import for_rows
 
 
 def heads_of(scorer: Scorer, histories: Histories) -> Heads:
@@ -21,13 +21,14 @@ def heads_of(scorer: Scorer, histories: Histories) -> Heads:
     )
     rules = Rules(np.ones(scorer.item_count, bool))
 
-    def fill(row: int) -> None:
+    def head_of(row: int) -> Head | None:
         profile = scorer.profile(histories[row])
-        if isinstance(profile, Personal):
-            ranked = profile_ranking(profile, rules, HEAD)
-            if len(ranked) == HEAD:
-                heads.items[row], heads.scores[row], heads.aspects[row] = vars(ranked).values()
-                heads.sizes[row] = profile.sizes
+        if not isinstance(profile, Personal):
+            return None
+        return Head(profile_ranking(profile, rules, HEAD), profile.sizes)
 
-    in_threads(fill, range(count))
+    for row, head in enumerate(for_rows(head_of, count)):
+        if head and len(head.ranked) == HEAD:
+            heads.items[row], heads.scores[row], heads.aspects[row] = vars(head.ranked).values()
+            heads.sizes[row] = head.sizes
     return heads

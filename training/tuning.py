@@ -13,8 +13,8 @@ from model.scoring.profiles import SCALE_SAMPLE, Counted, Personal, Scorer
 from model.scoring.ranking import Rules, eligible_items, profile_ranking
 from training.fitted import FLOOR_QUANTILE, Fitted
 from training.metrics import CUTOFFS, figures, ndcg, recall
+from training.parallel import for_rows
 from training.settings import Blend
-from training.threads import in_threads
 
 GRID = {
     "alpha": (-0.1, 0, 0.1, 0.2, 0.3, 0.4, 0.5),
@@ -50,21 +50,22 @@ class Pool:
         self.links = lru_cache(8)(self._links)
         anything = Rules(np.ones(scorer.item_count, bool))
 
-        def fill(row: int) -> tuple[Indices, Floats]:
+        def likely(row: int) -> tuple[Indices, Floats, Mask, Mask, Floats]:
             profile = Personal(scorer, histories[row])
             eligible = eligible_items(profile.history, anything)
             items = profile.shortlist(eligible, None, POOL, probe=True)
             latents, links = profile.latents(items)[0], profile.links[items]
             kept = best(profile.latent_scale * latents + profile.links_scale * links, POOL)
-            items, filled = items[kept], np.s_[row, : len(kept)]
-            self.items[filled], self.present[filled] = items, True
-            self.latents[filled] = latents[kept] ** (1 / scorer.formula.power)
-            for marks, marked in ((self.hits, truths[row]), (self.base, profile.base())):
-                eligible[:], eligible[marked] = False, True
-                marks[filled] = eligible[items]
-            return profile.evidence.items, profile.strengths
+            items = items[kept]
+            hits, base = (np.isin(items, x, kind="table") for x in (truths[row], profile.base()))
+            return items, latents[kept] ** (1 / scorer.formula.power), hits, base, profile.strengths
 
-        self._sources = in_threads(fill, range(len(histories)))
+        self._sources = []
+        for row, (*columns, strengths) in enumerate(for_rows(likely, len(histories))):
+            filled = np.s_[row, : len(columns[0])]
+            self.items[filled], self.latents[filled], self.hits[filled], self.base[filled] = columns
+            self.present[filled] = True
+            self._sources.append((histories[row].interests().items, strengths))
 
     def _links(self, alpha: float, sharpness: float) -> Floats:
         weights = self.fitted.weights
@@ -73,12 +74,8 @@ class Pool:
             weights.link_targets,
             self.fitted.link_weights(alpha, sharpness),
         )
-
-        def totals(row: int) -> Floats:
-            found: Floats = kernels.link_totals(*links, *self._sources[row])[self.items[row]]
-            return found
-
-        return np.stack(in_threads(totals, range(len(self.items))))
+        rows = zip(self._sources, self.items, strict=True)
+        return np.stack([kernels.link_totals(*links, *sources)[items] for sources, items in rows])
 
     def merits(self, blend: Blend) -> NDArray[np.float64]:
         """Each history's accuracy under the blend."""
@@ -135,9 +132,9 @@ def validate(
 ) -> dict[str, float]:
     rules = Rules(np.ones(scorer.item_count, bool))
 
-    def listed(history: History) -> Indices:
-        popularity = scorer.weights.popularity
+    def listed(row: int) -> Indices:
+        history, popularity = histories[row], scorer.weights.popularity
         profile = Counted(scorer, history, popularity) if popular else scorer.profile(history)
         return profile_ranking(profile, rules, max(CUTOFFS)).items
 
-    return figures(in_threads(listed, histories), truths, scorer.item_count)
+    return figures(for_rows(listed, len(histories)), truths, scorer.item_count)

@@ -75,7 +75,13 @@ def test_the_published_likelihood_is_poisson_over_all_pairs(matrix):
             for a in range(ASPECTS):
                 z_i, f_i = other.vectors[a, i].split(WIDTH)
                 skip = latents[a, u] @ z_i + side.skip(latents[a, u]).tanh() @ f_i
-                g = g + own[a, u] * other.probabilities[a, i] * skip.sigmoid()
+                g = (
+                    g
+                    + side.settings.rate_scale
+                    * own[a, u]
+                    * other.probabilities[a, i]
+                    * skip.sigmoid()
+                )
             naive = naive + g - matrix[u, i] * g.log()
     ours = side.reconstruction(side.vectors(latents), own, batch_of(matrix), other)
     assert_same_with_gradients(ours, naive, [latents, own, side.skip.weight])

@@ -1,4 +1,6 @@
+import os
 import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -19,6 +21,7 @@ from training.devices import memory_advice
 from training.fit import Fit, schedule
 from training.fitted import Fitted
 from training.metrics import figures
+from training.parallel import for_rows
 from training.popularity import Popularity
 from training.settings import PUBLISHED_BLEND, parse_settings
 
@@ -168,9 +171,16 @@ def test_running_out_of_memory_gives_advice():
 def test_two_processes_make_one_model_as_good_as_one_process_does(sample, shop, tmp_path):
     command = [BIN / "torchrun", "--nproc-per-node", "2", "--master-addr", "127.0.0.1"]
     command += ["--master-port", str(free_port()), "-m", "dualvae", "train", sample[0]]
-    command += ["--models", tmp_path, "--device", "cpu"]
+    command += ["--models", tmp_path, "--device", "cpu", "--set", "half_life=0"]
     result = subprocess.run(command, env=environment(), capture_output=True, text=True, timeout=300)
     assert result.returncode == 0, result.stderr
     assert result.stdout.count("Trained model") == len(ModelDirectory(tmp_path).versions()) == 1
     one, two = (live.bundle.manifest.validation.model for live in (shop, load(tmp_path)))
     assert two["recall@50"] == pytest.approx(one["recall@50"], rel=0.02)
+
+
+def test_rows_come_back_in_order_from_several_processes(monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    rows, processes = zip(*for_rows(lambda row: (row, os.getpid()), 2500), strict=True)
+    assert rows == tuple(range(2500))
+    assert len(set(processes)) == (2 if sys.platform == "linux" else 1)
