@@ -11,7 +11,7 @@ COPY model model
 COPY service service
 COPY training training
 RUN python -m venv /opt/venv
-RUN pip install --no-cache-dir -c constraints.txt .
+RUN pip install --no-cache-dir -c constraints.txt ".[postgres]"
 
 FROM api-build AS trainer-build
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
@@ -22,7 +22,7 @@ FROM base AS api
 COPY --from=api-build /opt/venv /opt/venv
 USER 10001
 # Compiles the scoring loops now, and not at every start.
-RUN python -c "import model.scoring.kernels"
+RUN python -c "import model.scoring.profiles"
 EXPOSE 8000
 CMD ["dualvae", "serve", "--models", "/models", "--host", "0.0.0.0"]
 
@@ -30,5 +30,5 @@ FROM base AS trainer
 COPY --from=trainer-build /opt/venv /opt/venv
 COPY docker/train.sh /app/train.sh
 USER 10001
-RUN python -c "import model.scoring.kernels"
+RUN python -c "import model.scoring.profiles"
 CMD ["dualvae", "--help"]
