@@ -134,6 +134,7 @@ def time_routes(server: Running, traffic: Traffic, seconds: int):
         ("list with diversity", "/recommend/{user}?diversity=0.5", "list"),
         ("list with category", "/recommend/{user}?category=c{category}", "list"),
         ("list with boost", "/recommend/{user}?boost={aspect}:2.5", "list"),
+        ("list with an aspect muted", "/recommend/{user}?boost={aspect}:0", "list"),
         ("list of 500", "/recommend/{user}?n=500", "list"),
         ("list for an unknown user", "/recommend/nobody-{user}", "list"),
     ):

@@ -14,7 +14,8 @@ BASE_CANDIDATES = 100
 SCALE_SAMPLE = 20
 # The most blocks of the sketch that the head of a plain list is sought in.
 PROBED_BLOCKS = 192
-GUESSED_FOCUS = 4
+GUESSED_FOCUS = 2
+BOOST_WIDENING, MUTE_WIDENING, WIDEST = 6, 180, 9000
 
 
 class Scorer:
@@ -133,9 +134,7 @@ class Personal(Profile):
         self, eligible: Mask, boost: Floats | None, count: int, *, probe: bool
     ) -> Indices:
         plan, blocks, formula = self.scorer.sketch, self.scorer.blocks, self.scorer.formula
-        gates = (
-            self._gates if boost is None else self._gates * (boost + 1e-6) ** (1 / formula.focus)
-        )
+        gates = self._gates if boost is None else self._gates * (boost + 1e-6)
         queries = sketch.queries_for(plan.affinities, self._vectors, gates)
         if partial := probe and len(blocks) > PROBED_BLOCKS:
             promise = np.vecdot(plan.centres, queries[plan.groups])
@@ -149,9 +148,12 @@ class Personal(Profile):
         if boost is not None:
             focus = min(formula.focus, GUESSED_FOCUS)
             sketch.apply_boost(estimates, plan.weights, blocks, self._gates, boost, focus)
+            # That is a guess, and worst where the user's main aspects are all but muted.
+            muted = float(self.encoding.probabilities[boost < boost.max() / 8].sum())
+            count = round(min(count * (BOOST_WIDENING + MUTE_WIDENING * muted), WIDEST))
         rows, columns = np.divmod(kernels.shortlist(estimates.ravel(), count), sketch.BLOCK)
         items: Indices = plan.items[blocks[rows], columns]
-        if partial:
+        if partial or boost is not None:
             base = self.base()
             return np.union1d(items, base[eligible[base]])
         return items

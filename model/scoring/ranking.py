@@ -13,8 +13,6 @@ from model.scoring.profiles import Profile, Scorer
 DEEPEST = 500
 HEAD = 50
 SHORT, LONG = 120, 2000
-# How much longer the shortlists are with a boost, whose effect the sketch can only guess.
-BOOSTED_SHORT, BOOSTED_LONG = 8, 3
 FEW_ITEMS = 1000
 DIVERSITY_POOL = 1000
 
@@ -85,7 +83,7 @@ def profile_ranking(
     An item that the head missed stays out, so that scores descend and no page ever changes.
     """
     eligible = eligible_items(profile.history, rules)
-    count, boosted = int(np.count_nonzero(eligible)), rules.boost is not None
+    count = int(np.count_nonzero(eligible))
 
     def candidates(length: int, probe: bool) -> Indices:
         if count > FEW_ITEMS:
@@ -97,13 +95,13 @@ def profile_ranking(
     if not head:
         if count <= FEW_ITEMS or not len(profile.scorer.blocks):
             return in_order(profile, rules, candidates(DEEPEST, False), depth)
-        length = SHORT * (BOOSTED_SHORT if boosted else 2 if rules.diversity else 1)
-        probe = not boosted and 2 * count > len(eligible)
+        length = 2 * SHORT if rules.diversity else SHORT
+        probe = rules.boost is None and 2 * count > len(eligible)
         head = in_order(profile, rules, candidates(length, probe), min(depth, HEAD))
         if depth <= HEAD:
             return head
     eligible[head.items] = False
-    items = candidates(LONG * (BOOSTED_LONG if boosted else 1), False)
+    items = candidates(LONG, False)
     tail = in_order(profile, rules, items, len(items))
     if not rules.diversity:
         tail = tail[tail.scores <= head.scores[-1]]

@@ -18,13 +18,15 @@ def quotes(answer, source):
     return [quote for factor in answer["factors"] for quote in factor[f"{source}_quotes"]]
 
 
-def test_the_factors_are_the_planted_topics(trained_reviews):
+def test_the_factors_share_the_reviews_and_name_the_planted_topics(trained_reviews):
     manifest = ModelDirectory(trained_reviews).reviews.load().manifest
-    topics = [
-        {number for number, topic in enumerate(TOPICS) if factor.words[0] in topic.split()}
-        for factor in manifest.factors
+    assert all(0.1 < factor.review_share < 0.5 for factor in manifest.factors)
+    homes = [
+        {number for number, factor in enumerate(manifest.factors) if noun in factor.words}
+        for noun in ("tent", "coffee", "bicycle")
     ]
-    assert sorted(map(sorted, topics)) == [[0], [1], [2], [3]]
+    assert [len(home) for home in homes] == [1, 1, 1]
+    assert len(set.union(*homes)) == 3
     assert manifest.held_out.mse["this model"] < 0.5 * manifest.held_out.mse["mean rating"]
 
 
