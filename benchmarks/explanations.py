@@ -10,7 +10,7 @@ from scipy.sparse import csr_array, csr_matrix
 from sklearn.metrics import adjusted_mutual_info_score
 from sklearn.preprocessing import normalize
 
-from benchmarks.harness import header, load, row, split_files, train
+from benchmarks.harness import evaluate, header, load, row, split_files, train
 from benchmarks.peers import fit_als
 from model.scoring.explaining import REASONS, break_down
 from model.scoring.history import NO_HISTORY
@@ -107,12 +107,24 @@ def steering(live: LiveModel) -> None:
         row(aspect, *(f"{(led == aspect).mean():.1%}" for _, led in boosted), removed)
 
 
+def stability(data: Path, test: Path, folder: Path) -> None:
+    duckdb.read_csv(str(data), all_varchar=True).create("pairs")
+    duckdb.sql("FROM pairs WHERE hash(rowid) % 21 > 0").write_csv(str(folder / "less.csv"))
+    train(folder / "less.csv", folder / "grown")
+    before = top_aspects(load(folder / "grown"))
+    train(data, folder / "grown", "--seed", 1)
+    after = top_aspects(load(folder / "grown"))
+    kept = np.mean([after[item_id] == aspect for item_id, aspect in before.items()])
+    print(f"\nWith 5% more data and another seed, {kept:.1%} of items keep their top aspect")
+    print(f"The retrained model's recall@20 is {evaluate(test, folder / 'grown')['recall@20']:.4f}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("split", type=Path, help="a folder with train.* and perhaps items.csv")
     parser.add_argument("--ALS", default="64,30,2", metavar="FACTORS,REGULARIZATION,ALPHA")
     options = parser.parse_args()
-    data, _ = split_files(options.split)
+    data, test = split_files(options.split)
     with TemporaryDirectory() as name:
         folder = Path(name)
         train(data, folder / "fresh")
@@ -120,14 +132,8 @@ def main() -> None:
         fidelity(live, list(map(float, options.ALS.split(","))))
         meaning(live, next(options.split.glob("items.*"), None))
         steering(live)
-        duckdb.read_csv(str(data), all_varchar=True).create("pairs")
-        duckdb.sql("FROM pairs WHERE hash(rowid) % 21 > 0").write_csv(str(folder / "less.csv"))
-        train(folder / "less.csv", folder / "grown")
-        before = top_aspects(load(folder / "grown"))
-        train(data, folder / "grown", "--seed", 1)
-        after = top_aspects(load(folder / "grown"))
-        kept = np.mean([after[item_id] == aspect for item_id, aspect in before.items()])
-        print(f"\nWith 5% more data and another seed, {kept:.1%} of items keep their top aspect")
+        stability(data, test, folder)
+        print(f"A fresh model's recall@20 is {evaluate(test, folder / 'fresh')['recall@20']:.4f}")
 
 
 if __name__ == "__main__":

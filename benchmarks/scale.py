@@ -58,7 +58,10 @@ def timed_serving(models: Path, folder: Path) -> dict[str, float]:
 def write_pairs(path: Path, *sizes: int) -> None:
     pairs = power_law_pairs(*sizes)
     counts = [np.bincount(column) for column in pairs.T]
-    print(f"{len(pairs):,} pairs; users, items: {[int(np.count_nonzero(c)) for c in counts]}", end="; ")
+    print(
+        f"{len(pairs):,} pairs; users, items: {[int(np.count_nonzero(c)) for c in counts]}",
+        end="; ",
+    )
     print(f"largest degrees: {[int(c.max()) for c in counts]}")
     duckdb.register("pairs", {"user_id": pairs[:, 0].copy(), "item_id": pairs[:, 1].copy()})
     duckdb.table("pairs").write_csv(str(path))

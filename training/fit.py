@@ -41,6 +41,7 @@ class Learner:
 
     def __init__(self, side: Side, frozen: Frozen, device: torch.device) -> None:
         self.side = side.to(device)
+        self.earlier: Tensor | None = None
         self.frozen = Frozen(*(tensor.to(device) for tensor in vars(frozen).values()))
         # Adam's two moments and its count of steps. The `Adam` class takes seconds to import.
         self.moments = {
@@ -67,7 +68,7 @@ class Learner:
         self.refresh(rows, other, sampled=settings.published)
 
     def step(self, batch: Batch, other: Frozen, learning_rate: float) -> None:
-        self.side.loss(batch, other).backward()
+        self.side.loss(batch, other, self.earlier).backward()
         team.average_gradients(self.side.parameters())
         used = [(p, p.grad, *state) for p, state in self.moments.items() if p.grad is not None]
         parameters, gradients, means, squares, steps = map(list, zip(*used, strict=True))
@@ -99,8 +100,10 @@ class Fit:
         seed: int,
         earlier: Floats | None = None,
     ) -> None:
-        """`earlier` holds a previous model's (item, aspect) probabilities, to start from."""
-        team.tell((user_items, settings, seed))
+        """`earlier` holds a previous model's (item, aspect) probabilities, to stay near."""
+        if earlier is not None and (settings.published or earlier.shape[1] != settings.aspects):
+            earlier = None
+        team.tell((user_items, settings, seed, earlier))
         torch.manual_seed(seed + team.rank())
         self.device = device
         if settings.published:
@@ -108,6 +111,8 @@ class Fit:
         else:
             sides = _spectral_start(user_items, settings, earlier)
         self.users, self.items = (Learner(*pair, device) for pair in sides)
+        if earlier is not None:
+            self.items.earlier = torch.tensor(earlier.T, device=device)
 
     def run(self, user_items: csr_array, rates: Iterable[Rates]) -> None:
         """One epoch for each pair of first and last shares of the learning rate."""
@@ -170,8 +175,8 @@ def assist(device: torch.device) -> None:
     """On a rank other than 0: take part in whatever fit that one runs."""
     orders = team.orders()
     if start := next(orders, None):
-        user_items, settings, seed = start
-        fit = Fit(user_items, settings, device, seed)
+        user_items, settings, seed, earlier = start
+        fit = Fit(user_items, settings, device, seed, earlier)
         for method, *arguments in orders:
             getattr(fit, method)(*arguments)
 
@@ -189,7 +194,7 @@ def _spectral_start(
 ) -> list[tuple[Side, Frozen]]:
     users, items = spectral_vectors(user_items, settings.width)
     weights = torch.from_numpy(user_items.sum(axis=0)).sqrt()
-    if earlier is not None and earlier.shape[1] == settings.aspects:
+    if earlier is not None:
         prototypes = continued_centres(items, weights, torch.from_numpy(earlier))
     else:
         prototypes = cluster_centres(items, weights, settings.aspects)

@@ -11,7 +11,7 @@ from model.scoring.history import Histories
 from model.signals import Signal
 from training.interactions import Interactions
 
-FEWEST_JUDGED, MOST_JUDGED, JUDGED_PAIRS = 2000, 5000, 300_000
+VALIDATION_HISTORIES = 5000
 HISTORY_SHARE = 0.2
 LATEST_SHARE = 0.15
 
@@ -51,9 +51,9 @@ def hold_out(data: Interactions, random: np.random.Generator) -> Split:
     if future is not None:
         chosen = latest(shuffled, np.fmax(data.times[pairs], -np.inf)) & future[pairs]
         description = "the latest interactions"
-        judged = _some(np.unique(owners[chosen]), lengths, random)
+        judged = _some(np.unique(owners[chosen]), random)
     else:
-        judged = _some(np.flatnonzero(quotas), lengths, random)
+        judged = _some(np.flatnonzero(quotas), random)
         quotas = np.zeros_like(quotas)
         quotas[judged] = np.maximum(np.round(HISTORY_SHARE * lengths[judged]), 1)
         if _sorted_by_item(data):
@@ -76,11 +76,8 @@ def _future(data: Interactions) -> Mask | None:
     return future if usable else None
 
 
-def _some(histories: Places, lengths: Places, random: np.random.Generator) -> Places:
-    """A long history takes longer to judge, and tells more."""
-    drawn = random.permutation(histories)[:MOST_JUDGED]
-    affordable = np.count_nonzero(lengths[drawn].cumsum() <= JUDGED_PAIRS)
-    return np.sort(drawn[: max(int(affordable), FEWEST_JUDGED)])
+def _some(histories: Places, random: np.random.Generator) -> Places:
+    return np.sort(random.permutation(histories)[:VALIDATION_HISTORIES])
 
 
 def _sorted_by_item(data: Interactions) -> bool:

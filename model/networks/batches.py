@@ -17,6 +17,7 @@ ROWS_AT_ONCE = 32_768
 
 @dataclass(frozen=True)
 class Batch:
+    members: Tensor
     lengths: Tensor  # Of the whole rows.
     inputs: Rows  # What dropout leaves for the encoder.
     targets: Rows  # A sample of each long row's entries.
@@ -45,4 +46,4 @@ def batches(rows: Rows, members: Sequence[Tensor], settings: FitSettings) -> Ite
         heads = [(start, min(end, start + CONTRAST_ROWS)) for start, end in spans]
         contrasted = (whole if settings.published else targets).cut(heads)
         lengths = whole.lengths.split([len(batch) for batch in group])
-        yield from map(Batch, lengths, inputs.cut(spans), targets.cut(spans), contrasted)
+        yield from map(Batch, group, lengths, inputs.cut(spans), targets.cut(spans), contrasted)

@@ -18,6 +18,7 @@ from model.networks.settings import FitSettings
 from model.networks.sparse import Rows, pair_dots, pool, weighted_sums
 
 CONTRAST_TEMPERATURE = 0.2
+CONTINUITY = 0.3
 TINY = 1e-9
 
 
@@ -94,8 +95,11 @@ class Side(nn.Module, ABC):
         popularity = rows.lengths.clamp(min=1).sqrt()
         return Frozen(self.vectors(latents), self.probabilities(means), popularity)
 
-    def loss(self, batch: Batch, other: Frozen) -> Tensor:
-        """The negative ELBO plus the neighbour constraint, per row of the batch."""
+    def loss(self, batch: Batch, other: Frozen, earlier: Tensor | None = None) -> Tensor:
+        """The negative ELBO plus the neighbour constraint, per row of the batch.
+
+        `earlier` holds a previous model's probabilities for all rows, or zeros. They pull a little.
+        """
         settings = self.settings
         pooled = self.pooled(batch.inputs, other)
         means = self.posterior(pooled)
@@ -104,6 +108,9 @@ class Side(nn.Module, ABC):
         fit = self.reconstruction(self.vectors(latents), probabilities, batch, other)
         # Left alone, a few aspects take nearly all the rows, and explain nothing.
         imbalance = -batch.lengths.sum() * (probabilities.mean(1) + TINY).log().mean()
+        if earlier is not None:
+            agreement = earlier.index_select(1, batch.members) * (probabilities + TINY).log()
+            fit = fit - CONTINUITY * (agreement * batch.lengths).sum()
         loss = (fit + settings.balance * imbalance) / len(batch.lengths)
         if settings.gamma:
             contrast = self.contrast(latents[:, : len(batch.contrasted)], batch.contrasted, other)

@@ -15,7 +15,7 @@ SCALE_SAMPLE = 20
 # The most blocks of the sketch that the head of a plain list is sought in.
 PROBED_BLOCKS = 192
 GUESSED_FOCUS = 2
-BOOST_WIDENING, MUTE_WIDENING, WIDEST = 6, 180, 9000
+BOOST_WIDENING, MUTE_WIDENING, WIDEST = 6, 240, 12_000
 
 
 class Scorer:

@@ -10,7 +10,7 @@ import pytest
 from model.errors import UserError
 from model.scoring.directory import ModelDirectory
 from tests.harness import cli, train, wait_for
-from tests.reviews import TOPICS, train_reviews
+from tests.reviews import train_reviews
 from training.reviews import encoding
 
 
