@@ -61,6 +61,14 @@ class History:
             )
         )
 
+    def plus_chosen(self, items: Sequence[int], time: float) -> "History":
+        """With distinct items of interest. A visitor's history needs no merging."""
+        if len(self.items):
+            return self.plus([(item, Signal.INTEREST, time) for item in items])
+        ones = np.ones(len(items), np.int32)
+        signals = np.full(len(items), Signal.INTEREST.value, np.int8)
+        return History(np.array(sorted(items), np.int32), signals, ones, ones * float(time))
+
     def interests(self) -> "History":
         if self.signals.all():
             return self

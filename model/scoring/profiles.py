@@ -15,7 +15,7 @@ SCALE_SAMPLE = 20
 # The most blocks of the sketch that the head of a plain list is sought in.
 PROBED_BLOCKS = 192
 GUESSED_FOCUS = 2
-BOOST_WIDENING, MUTE_WIDENING, WIDEST = 6, 240, 12_000
+BOOST_WIDENING, MUTE_WIDENING, WIDEST = 5, 700, 12_000
 
 
 class Scorer:
@@ -150,7 +150,7 @@ class Personal(Profile):
             sketch.apply_boost(estimates, plan.weights, blocks, self._gates, boost, focus)
             # That is a guess, and worst where the user's main aspects are all but muted.
             muted = float(self.encoding.probabilities[boost < boost.max() / 8].sum())
-            count = round(min(count * (BOOST_WIDENING + MUTE_WIDENING * muted), WIDEST))
+            count = round(min(count * (BOOST_WIDENING + MUTE_WIDENING * muted**2), WIDEST))
         rows, columns = np.divmod(kernels.shortlist(estimates.ravel(), count), sketch.BLOCK)
         items: Indices = plan.items[blocks[rows], columns]
         if partial or boost is not None:

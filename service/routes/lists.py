@@ -12,7 +12,6 @@ from model.scoring.history import NO_HISTORY, History
 from model.scoring.live import LiveModel
 from model.scoring.options import BoostOptions
 from model.scoring.ranking import Rules, eligible_items, in_order, profile_for, source_of
-from model.signals import Signal
 from service import answers, schemas
 from service.context import (
     CachedRoute,
@@ -60,7 +59,7 @@ async def explain(
 async def similar(request: Request, item: PathId, options: ListQuery) -> Response:
     """What people who chose this item also choose."""
     live = live_of(request)
-    history = NO_HISTORY.plus([(known_item(live, item), Signal.INTEREST, 0)])
+    history = NO_HISTORY.plus_chosen([known_item(live, item)], 0)
     rules = options.rules(live)
     page = _page(
         request, history, options, replace(rules, excluded=np.append(rules.excluded, history.items))
@@ -146,5 +145,4 @@ def _listing(
 def _visit(live: LiveModel, visitor: schemas.Visitor) -> tuple[History, list[str]]:
     """The visitor's whole history, and the ids in it that the model does not know."""
     known, ignored = live.catalogue.known(visitor.history)
-    now = time.time()
-    return live.history(visitor.user).plus([(i, Signal.INTEREST, now) for i in known]), ignored
+    return live.history(visitor.user).plus_chosen(known, time.time()), ignored
