@@ -25,14 +25,18 @@ class LogContents:
 
     @staticmethod
     def of(log_id: str, entries: Iterable[Logged]) -> "LogContents":
-        contents = LogContents(log_id)
+        contents, erased_before = LogContents(log_id), {}
         for contents.position, entry in entries:
             if isinstance(entry, Event) and entry.signal != Signal.NEUTRAL:
                 contents.events.append(entry)
             elif isinstance(entry, Erasure):
                 contents.erased[entry.user_id] = entry.time + ZONE_MARGIN
+                erased_before[entry.user_id] = len(contents.events)
             elif isinstance(entry, ItemChange):
                 contents.item_changes.append((contents.position, entry))
+        # An erasure that lands while the log is being read comes after events that it deleted.
+        numbered = enumerate(contents.events)
+        contents.events = [e for n, e in numbered if n >= erased_before.get(e.user_id, 0)]
         return contents
 
 

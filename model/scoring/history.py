@@ -67,7 +67,9 @@ class History:
             return self.plus([(item, Signal.INTEREST, time) for item in items])
         ones = np.ones(len(items), np.int32)
         signals = np.full(len(items), Signal.INTEREST.value, np.int8)
-        return History(np.array(sorted(items), np.int32), signals, ones, ones * float(time))
+        return History(
+            np.array(sorted(items), np.int32), signals, ones, np.full(len(items), float(time))
+        )
 
     def interests(self) -> "History":
         if self.signals.all():

@@ -16,6 +16,7 @@ from model.signals import Signal
 from service.log import open_log
 from tests.harness import QUICK_FLAGS, load, train
 from training.guard import reason_to_hold_back
+from training.logged import LogContents
 from training.reading import read_interactions
 from training.split import hold_out
 
@@ -139,6 +140,12 @@ def test_erasure_outlasts_a_new_event_retraining_and_rollback(sample, models):
     assert seen(train(models, *sample, force=True), "42") == {"7"}
     directory.use(first, pinned=True)
     assert seen(load(models), "42") == {"7"}
+
+
+def test_an_erasure_during_the_read_of_the_log_still_drops_the_earlier_events():
+    early, other, late = (Event(user, item, 1, 0) for user, item in ("a1", "b1", "a2"))
+    entries = enumerate([early, other, Erasure("a", 0), late], 1)
+    assert LogContents.of("log", entries).events == [other, late]
 
 
 def test_the_later_of_a_logged_change_and_a_changed_cell_wins(sample, models, tmp_path):
