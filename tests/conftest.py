@@ -17,6 +17,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest test starts first, so that the other workers are not left waiting for it."""
+    items.sort(key=lambda item: "huge_sparse" not in item.name)
+
+
 @pytest.fixture(scope="session")
 def sample(tmp_path_factory):
     """The synthetic shop's interactions file and items file."""

@@ -23,8 +23,10 @@ def assert_holds(found, expected):
     elif isinstance(expected, list):
         for pair in zip(found, expected, strict=True):
             assert_holds(*pair)
-    else:
+    elif isinstance(expected, float):
         assert found == pytest.approx(expected, rel=1e-3, abs=1e-5)
+    else:
+        assert found == expected
 
 
 @pytest.mark.parametrize("log", ["sqlite", "postgres"])
