@@ -27,7 +27,8 @@ def spectral_vectors(user_items: csr_array, width: int) -> tuple[Tensor, Tensor]
     )
 
     def unit(vectors: Tensor) -> Tensor:
-        leading = (vectors * values)[:, :width]
+        # LAPACK's results are in column order, in which every look-up of a row is slow.
+        leading = (vectors * values)[:, :width].contiguous()
         return torch.nn.functional.pad(normalize(leading, dim=1), (0, width - leading.shape[1]))
 
     return unit(left), unit(basis @ right.T)
