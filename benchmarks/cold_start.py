@@ -46,7 +46,8 @@ def new_users(split: Path, folder: Path) -> None:
     test = read_interactions([write_rows(folder / "test.csv", rows)])[0]
     inside = evaluate(trained(folder / "with", known), test)["recall@20"]
     live = trained(folder / "without", [pair for pair in known if pair[0] not in absent])
-    live.apply(enumerate(Event(*pair, 1, np.nan) for pair in known if pair[0] in absent))
+    for position, pair in enumerate(pair for pair in known if pair[0] in absent):
+        live.apply(position, Event(*pair, 1, np.nan))
     outside = evaluate(live, test)["recall@20"]
     print(f"recall@20: {inside:.4f} trained in, {outside:.4f} left out ({outside / inside:.1%})")
 

@@ -1,6 +1,7 @@
 """What both trainers do before and after their fit."""
 
 import shlex
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,9 +16,7 @@ def log_to_train_on(directory: ModelDirectory, events: str | None, force: bool) 
     """Starting a new log beside a model that has one would forget its erasures."""
     for shelf in () if force else (directory, directory.reviews):
         if manifests := shelf.manifests():
-            pointer = shelf.pointer()
-            current = (m for m in manifests if pointer and m.version == pointer.version)
-            return log_of(next(current, manifests[-1]), directory.path, events)
+            return log_of(shelf.current_manifest() or manifests[-1], directory.path, events)
     return open_log(directory.path, events, create=True)
 
 
@@ -40,3 +39,9 @@ def say_next_step(
     else:
         use = f"dualvae models{where}{shelf_flag} --use latest"
         say(f"Another version is pinned. To serve this one: {use}")
+
+
+def counted(counts: Mapping[str, int]) -> str:
+    """Such as "1,500 users, 3 new items". Zeros are left out."""
+    shown = ((name, count) for name, count in counts.items() if count and name != "file_pairs")
+    return ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in shown)

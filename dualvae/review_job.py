@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from dualvae.publishing import log_to_train_on, publish, say_next_step
+from dualvae.publishing import counted, log_to_train_on, publish, say_next_step
 from dualvae.terminal import note, say, show_table, track
 from model.networks.review_settings import ReviewSettings
 from model.scoring.directory import ModelDirectory
@@ -41,12 +41,9 @@ class ReviewJob:
             reviews, report = read_reviews(self.files, columns=self.columns, erased=erased)
             say(*report.lines())
             bundle = self._train(reviews, settings, shelf.path, (log.id, position))
-            reason, pointer = None, shelf.pointer()
-            for old in shelf.manifests():
-                if pointer and old.version == pointer.version and not self.force:
-                    reason = far_fewer_rows(
-                        len(reviews.ratings), old.counts["reviews"], old.version
-                    )
+            reason = None
+            if not self.force and (old := shelf.current_manifest()):
+                reason = far_fewer_rows(len(reviews.ratings), old.counts["reviews"], old.version)
             serves = publish(shelf, bundle, reason)
         _report(bundle.manifest, time.monotonic() - started)
         say_next_step(self.models, bundle.manifest.version, reason, serves, " --reviews")
@@ -74,7 +71,7 @@ class ReviewJob:
 
 
 def _report(manifest: ReviewManifest, seconds: float) -> None:
-    counts = ", ".join(f"{n:,} {name.replace('_', ' ')}" for name, n in manifest.counts.items())
+    counts = counted(manifest.counts)
     say("", f"Trained review model {manifest.version} in {seconds:.0f} s: {counts}.")
     say(f"Held out a random {manifest.held_out.reviews:,} reviews:")
     show_table(["", "MSE"], [[name, f"{mse:.4f}"] for name, mse in manifest.held_out.mse.items()])

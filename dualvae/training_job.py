@@ -12,7 +12,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Literal
 
-from dualvae.publishing import log_to_train_on, publish, say_next_step
+from dualvae.publishing import counted, log_to_train_on, publish, say_next_step
 from dualvae.terminal import note, say, show_table, track
 from model.errors import UserError
 from model.scoring.bundle import Bundle, Manifest
@@ -153,11 +153,7 @@ def _is_same(newest: Manifest, fingerprint: str, log: EventLog, trigger: Trigger
 
 
 def _report(manifest: Manifest, seconds: float) -> None:
-    counts = ", ".join(
-        f"{n:,} {name.replace('_', ' ')}"
-        for name, n in manifest.counts.items()
-        if n and name != "file_pairs"
-    )
+    counts = counted(manifest.counts)
     label = " on the synthetic sample" if manifest.synthetic else ""
     say("", f"Trained model {manifest.version}{label} in {seconds:.0f} s: {counts}.")
     if validation := manifest.validation:

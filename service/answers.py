@@ -1,12 +1,11 @@
 """Scoring results as the dictionaries that `schemas.py` describes."""
 
 from datetime import UTC, datetime
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
-from model.scoring.arrays import Floats, Ranked
+from model.scoring.arrays import Floats, Ranked, best
 from model.scoring.explaining import break_down, summary
 from model.scoring.history import History
 from model.scoring.live import LiveModel
@@ -34,40 +33,30 @@ def explanation(
 ) -> Answer:
     profile = live.scorer.profile(history)
     breakdown = break_down(profile, index, boost)
-    scores = breakdown.latent + breakdown.links
-    positive = np.maximum(scores, 0)
-    rows = zip(
-        range(len(scores)),
-        scores,
-        positive / max(positive.sum(), 1e-37),
-        breakdown.latent,
-        breakdown.links,
-        user_probabilities(profile),
-        live.scorer.weights.item_probabilities[index],
-        strict=True,
-    )
+    scores, of_user = breakdown.parts, user_probabilities(profile)
+    of_item = live.scorer.weights.item_probabilities[index]
+    # The parts of a score all have its sign.
+    shares = scores / breakdown.score if breakdown.score > 0 else np.zeros_like(scores)
     return {
         "user": user_id,
         **titled(live, index),
         "model": live.version,
         "source": source_of(history, "exclude"),
         "score": breakdown.score,
-        "seen": index in history.items,
+        "seen": index in history.items.tolist(),
         "new": index >= live.first_new_item,
         "aspects": [
             {
                 "aspect": aspect,
                 "name": live.aspect_names[aspect],
-                "score": score,
-                "share": share,
-                "latent": latent,
-                "links": links,
-                "user_probability": of_user,
-                "item_probability": of_item,
+                "score": scores[aspect],
+                "share": shares[aspect],
+                "latent": breakdown.latent[aspect],
+                "links": breakdown.links[aspect],
+                "user_probability": of_user[aspect],
+                "item_probability": of_item[aspect],
             }
-            for aspect, score, share, latent, links, of_user, of_item in sorted(
-                rows, key=itemgetter(1), reverse=True
-            )
+            for aspect in best(scores, len(scores)).tolist()
         ],
         "because": [
             titled(live, reason.item) | {"score": reason.score, "aspect": reason.aspect}

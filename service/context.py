@@ -1,11 +1,11 @@
 """What handlers work with, and the route classes that prepare it."""
 
-from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Request, Response
 from fastapi.routing import APIRoute
+from starlette.types import Receive, Scope, Send
 
 from model.scoring.history import History
 from model.scoring.live import LiveModel
@@ -16,7 +16,6 @@ from service.errors import DECLARED, ApiError
 from service.follower import Follower
 from service.metrics import Metrics
 
-Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 PathId = Annotated[str, Path(min_length=1, max_length=MAX_ID_LENGTH)]
 
 
@@ -72,25 +71,23 @@ class Route(APIRoute):
     The handler starts level with everything that was acknowledged before the request came.
     """
 
-    def get_route_handler(self) -> Handler:
-        arguments = arguments_of(self)
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        # FastAPI's own wrapper sets up dependencies, of which there are none.
+        self.app, self._arguments = self._serve, arguments_of(self)
 
-        async def handle(request: Request) -> Response:
-            response: Response = await self.endpoint(**await arguments(request))
-            return response
-
-        async def prepared(request: Request) -> Response:
-            decode_path(request)
-            await self.prepare(follower_of(request))
-            return await self.respond(request, handle)
-
-        return prepared
+    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive, send)
+        decode_path(request)
+        await self.prepare(follower_of(request))
+        await (await self.respond(request))(scope, receive, send)
 
     async def prepare(self, follower: Follower) -> None:
         await follower.level()
 
-    async def respond(self, request: Request, handle: Handler) -> Response:
-        return await handle(request)
+    async def respond(self, request: Request) -> Response:
+        response: Response = await self.endpoint(**await self._arguments(request))
+        return response
 
 
 class BareRoute(Route):
@@ -103,11 +100,11 @@ class BareRoute(Route):
 class CachedRoute(Route):
     """For GET routes whose handlers never wait, so that the model cannot move under the key."""
 
-    async def respond(self, request: Request, handle: Handler) -> Response:
+    async def respond(self, request: Request) -> Response:
         context, scope = context_of(request), request.scope
         follower, live = context.follower, context.follower.served.live
         if follower.outage:
-            return await handle(request)
+            return await super().respond(request)
         key = b"%s?%s" % (scope["raw_path"], scope["query_string"])
         if live:
             user_position = live.user_positions.get(scope["path_params"].get("user"), 0)
@@ -120,8 +117,9 @@ class CachedRoute(Route):
         if (body := context.cache.get(version, key)) is not None:
             result, response = "hit", Response(body, media_type="application/json")
         else:
-            result, response = "miss", await handle(request)
-            context.cache.put(version, key, body := bytes(response.body))
+            result, response = "miss", await super().respond(request)
+            # A copy: orjson's bytes keep their whole buffer, often twice their length.
+            context.cache.put(version, key, body := memoryview(response.body).tobytes())
         context.metrics.cache(result).inc()
         if self.path.startswith("/recommend"):
             # Quotes inside JSON strings are escaped, so an id cannot imitate this key.

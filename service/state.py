@@ -23,12 +23,11 @@ class Served:
         self.apply(self.log.entries(manifest.log_position))
 
     def apply(self, entries: Iterable[Logged]) -> None:
-        for logged in entries:
-            position, entry = logged
+        for position, entry in entries:
             if isinstance(entry, Erasure):
                 self.erased[entry.user_id] = self.erasure_position = position
             if self.live:
-                self.live.apply([logged])
+                self.live.apply(position, entry)
             self.position = max(self.position, position)
 
 

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from model.networks.dualvae import PublishedSide
 from model.scoring.arrays import Floats
-from model.scoring.bundle import Formula, Weights
+from model.scoring.bundle import TINY, Formula, Weights
 from model.scoring.encoder import pack_layers
 from model.scoring.history import Histories
 from model.scoring.profiles import Personal, Scorer
@@ -40,8 +40,11 @@ class Fitted:
         if isinstance(side, PublishedSide):
             dense = [side.hidden_bias, *side.mean.parameters(), *side.skip.parameters()]
             scales, layers = np.ones_like(scales), pack_layers(*map(to_numpy, dense))
+        latents = fit.item_vectors()
+        step = max(-float(latents.min()), float(latents.max()), TINY) / np.iinfo(np.int16).max
         weights = Weights(
-            item_latents=to_numpy(fit.item_vectors()),
+            item_latents=latents.div_(step).round_().short().cpu().numpy(),
+            latent_step=step,
             item_probabilities=to_numpy(items.probabilities.T),
             item_scales=scales,
             popularity=popularity.lately,
@@ -62,28 +65,23 @@ class Fitted:
         )
         return Fitted(weights, formula, popularity)
 
-    def item_factors(self, blend: Blend) -> tuple[Floats, Floats]:
-        """What the blend multiplies each item's rate by, and the links into it."""
-        counts, trend = self.popularity.counts, self.popularity.trend**blend.trend
-        return counts**-blend.kappa * trend ** (1 / blend.power), trend
+    def rate_factors(self, blend: Blend) -> Floats:
+        """What the blend multiplies each item's rate by."""
+        counts, trend = self.popularity.counts, self.popularity.trend
+        return (counts**-blend.kappa * trend ** (blend.trend / blend.power)).astype(np.float32)
 
-    def link_weights(self, alpha: float, sharpness: float) -> Floats:
-        weights, powers = self.weights, self.popularity.counts**alpha
-        links = weights.link_weights * np.repeat(powers, np.diff(weights.link_offsets))
-        links /= powers[weights.link_targets]
-        sharpened: Floats = np.copysign(np.abs(links) ** sharpness, links)
-        return sharpened
+    def link_weights(self, blend: Blend) -> Floats:
+        weights, powers = self.weights, self.popularity.counts ** (blend.alpha * blend.sharpness)
+        links: Floats = np.power(np.abs(weights.link_weights), blend.sharpness)
+        np.copysign(links, weights.link_weights, out=links)
+        links *= np.repeat(powers, np.diff(weights.link_offsets))
+        links *= (self.popularity.trend**blend.trend / powers).take(weights.link_targets)
+        return links
 
     def scorer(self, blend: Blend, histories: Histories | None = None) -> Scorer:
         """With `histories`, the floors are set just under what an ordinary one of them reaches."""
-        weights = self.weights
-        to_rates, to_links = self.item_factors(blend)
-        links = self.link_weights(blend.alpha, blend.sharpness)
-        weights = replace(
-            weights,
-            item_scales=weights.item_scales * to_rates,
-            link_weights=links * to_links[weights.link_targets],
-        )
+        scales = self.weights.item_scales * self.rate_factors(blend)
+        weights = replace(self.weights, item_scales=scales, link_weights=self.link_weights(blend))
         chosen = blend.model_dump(include={"latent_weight", "power", "half_life", "focus"})
         formula = self.formula.model_copy(update=chosen)
         scorer = Scorer(weights, formula, sketch_of(weights, formula))
@@ -98,7 +96,7 @@ def _floors(scorer: Scorer, histories: Histories) -> dict[str, float]:
     sizes = []
     for row in rows:
         profile = scorer.profile(histories[row])
-        if isinstance(profile, Personal) and len(profile.base()):
+        if isinstance(profile, Personal) and len(profile.base):
             sizes.append(profile.sizes)
             if len(sizes) == FLOOR_SAMPLE:
                 break

@@ -22,9 +22,11 @@ def heads_of(scorer: Scorer, histories: Histories) -> Heads:
     rules = Rules(np.ones(scorer.item_count, bool))
 
     def head_of(row: int) -> Head | None:
-        profile = scorer.profile(histories[row])
-        if not isinstance(profile, Personal):
+        history = histories[row]
+        # People with one item are often most of a log, and few of them come back.
+        if history.interest_count < 2:
             return None
+        profile = Personal(scorer, history)
         return Head(profile_ranking(profile, rules, HEAD), profile.sizes)
 
     for row, head in enumerate(for_rows(head_of, count)):

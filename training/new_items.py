@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array, eye_array, vstack
 
 from model.scoring.arrays import Floats, Indices, best
@@ -60,7 +62,7 @@ def with_new_items(weights: Weights, lenders: csr_array) -> Weights:
     mixing = vstack([eye_array(trained, dtype=np.float32), lenders], format="csr")
     discounts = np.r_[np.ones(trained), DISCOUNT * lenders.sum(axis=1)].astype(np.float32)
 
-    def mixed(array: Floats) -> Floats:
+    def mixed(array: NDArray[Any]) -> Floats:
         rows: Floats = (mixing @ array.reshape(trained, -1)).reshape(-1, *array.shape[1:])
         return rows
 
@@ -72,7 +74,7 @@ def with_new_items(weights: Weights, lenders: csr_array) -> Weights:
     links = _strongest(mixing @ _strongest(mixing @ links.T, trained).T, trained)
     return replace(
         weights,
-        item_latents=mixed(weights.item_latents),
+        item_latents=mixed(weights.item_latents).round().astype(np.int16),
         item_probabilities=probabilities,
         item_scales=mixed(weights.item_scales) * discounts,
         popularity=np.pad(weights.popularity, (0, lenders.shape[0])),

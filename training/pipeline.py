@@ -26,7 +26,7 @@ from training.new_items import find_lenders, with_new_items
 from training.popularity import popularity_of
 from training.progress import Track, untracked
 from training.settings import PUBLISHED_BLEND, Blend, Settings
-from training.sketching import sketch_of
+from training.sketching import sketch_of, with_enough_probes
 from training.split import Split, histories_of, hold_out, interest_matrix
 from training.tuning import choose_blend, validate
 
@@ -74,7 +74,8 @@ def train(
         fitted = Fitted.of(
             fit, fit_links(user_items, fit_settings.neighbours), popularity_of(data, everything)
         )
-        scorer = fitted.scorer(blend, histories_of(data, everything, data.history_count))
+        all_histories = histories_of(data, everything, data.history_count)
+        scorer = fitted.scorer(blend, all_histories)
 
     items, facts, lenders = _catalogue(inputs, data, counts, previous)
     weights, user_count = with_new_items(scorer.weights, lenders), len(data.user_ids)
@@ -82,6 +83,7 @@ def train(
         scorer = Scorer(weights, scorer.formula, sketch_of(weights, scorer.formula))
     histories = histories_of(data, everything, user_count)
     for _ in track([histories], "Listing each user's best items"):
+        scorer.sketch = with_enough_probes(scorer, all_histories)
         heads = heads_of(scorer, histories)
     earlier = [previous.manifest.aspects[n] if previous and n >= 0 else None for n in forerunners]
     created = time.time()

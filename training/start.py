@@ -9,7 +9,7 @@ from torch.nn.functional import normalize, one_hot
 POWER_ITERATIONS = 4
 RESTARTS = 8
 CLUSTER_ROUNDS = 20
-CLUSTER_SAMPLE = 20_000
+CLUSTER_SAMPLE = 10_000
 
 
 def spectral_vectors(user_items: csr_array, width: int) -> tuple[Tensor, Tensor]:
@@ -41,7 +41,7 @@ def cluster_centres(vectors: Tensor, weights: Tensor, count: int) -> Tensor:
     def run() -> Tensor:
         centres = points[torch.randint(len(points), (count,))]
         for _ in range(CLUSTER_ROUNDS):
-            members = one_hot((points @ centres.T).argmax(1), count).float()
+            members = one_hot((centres @ points.T).max(0).indices, count).float()
             centres = normalize(members.T @ points + centres, dim=1)
         return centres
 

@@ -9,17 +9,18 @@ from torch import Tensor, nn
 
 from model.networks.batches import Batch
 from model.networks.losses import (
+    TINY,
     aspect_probabilities,
     gaussian_kl,
     neighbour_contrast,
     poisson_mass,
+    unit,
 )
 from model.networks.settings import FitSettings
 from model.networks.sparse import Rows, pair_dots, pool, weighted_sums
 
 CONTRAST_TEMPERATURE = 0.2
 CONTINUITY = 0.3
-TINY = 1e-9
 
 
 @dataclass(frozen=True)
@@ -30,24 +31,33 @@ class Frozen:
     probabilities: Tensor  # (aspects, rows)
     popularity: Tensor  # (rows,): the root of the count. Negatives are drawn in proportion.
 
-    def probabilities_at(self, indices: Tensor) -> Tensor:
-        return self.probabilities.index_select(1, indices)
+    def vectors_at(self, drawn: Tensor) -> Tensor:
+        """Each aspect's vectors at its own (aspects, count) indices."""
+        aspects, rows, width = self.vectors.shape
+        places = drawn + rows * torch.arange(aspects, device=drawn.device)[:, None]
+        return (
+            self.vectors.view(-1, width).index_select(0, places.flatten()).view(aspects, -1, width)
+        )
 
     def neighbourhoods(self, rows: Rows) -> Tensor:
         """For each of the other side's rows, the aspect-weighted sum of its neighbours here."""
-        return weighted_sums(self.vectors, rows, self.probabilities_at(rows.columns))
+        return weighted_sums(self.vectors, rows, rows.look_up(self.probabilities))
 
 
 def draw_columns(weights: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """Columns and shares that give an unbiased estimate of a sum weighted by `weights`."""
-    if len(weights) <= count:
-        return torch.arange(len(weights), device=weights.device), weights
-    totals = weights.double().cumsum(0)
-    step = totals[-1] / count
+    """For each aspect, columns and shares that estimate a weighted sum without bias.
+
+    `weights` is (aspects, columns). The aspects draw apart, so together they see more columns.
+    """
+    (aspects, columns), device = weights.shape, weights.device
+    if columns <= count:
+        return torch.arange(columns, device=device).expand(aspects, -1), weights
+    totals = weights.cumsum(1, dtype=torch.double)
+    steps = totals[:, -1:] / count
     # One draw from each of `count` equal slices of the total weight.
-    points = torch.arange(count, device=weights.device) + torch.rand(count, device=weights.device)
-    drawn = torch.searchsorted(totals, points * step).clamp(max=len(weights) - 1)
-    return drawn, step.float().expand(count)
+    points = torch.arange(count, device=device) + torch.rand(aspects, count, device=device)
+    drawn = torch.searchsorted(totals, points * steps).clamp(max=columns - 1)
+    return drawn, steps.float().expand(-1, count)
 
 
 class Side(nn.Module, ABC):
@@ -79,13 +89,17 @@ class Side(nn.Module, ABC):
     def vectors(self, latents: Tensor) -> Tensor:
         return latents
 
+    def directions(self, means: Tensor) -> Tensor:
+        return means
+
     def probabilities(self, means: Tensor) -> Tensor:
         if not self.disentangled:
             return means.new_full(means.shape[:2], 1 / len(means))
-        return aspect_probabilities(means, self.prototypes, self.settings.aspect_temperature)
+        directions = self.directions(means)
+        return aspect_probabilities(directions, self.prototypes, self.settings.aspect_temperature)
 
     def pooled(self, rows: Rows, other: Frozen) -> Tensor:
-        mix, masks = self.settings.mix, other.probabilities_at(rows.columns)
+        mix, masks = self.settings.mix, rows.look_up(other.probabilities)
         return pool(self.table, rows, (1 - mix) * masks + mix / len(masks))
 
     def encode(self, rows: Rows, other: Frozen, *, sampled: bool) -> Frozen:
@@ -140,7 +154,7 @@ class SphericalSide(Side):
         self.spread = nn.Parameter(torch.zeros(settings.width, 1))
 
     def posterior(self, pooled: Tensor) -> Tensor:
-        return pooled * (pooled.square().sum(-1, keepdim=True) + TINY).rsqrt()
+        return unit(pooled)
 
     def sample(self, pooled: Tensor, means: Tensor) -> tuple[Tensor, Tensor]:
         width = self.settings.width
@@ -158,13 +172,12 @@ class SphericalSide(Side):
         A column's bias is its popularity. A learned one is noisy under sampled negatives.
         """
         scaled, roots = vectors / self.settings.tau, (probabilities + TINY).sqrt()
-        drawn, shares = draw_columns(other.popularity, self.settings.negatives)
-        weights = (other.probabilities_at(drawn) + TINY).sqrt() * shares
-        mass = poisson_mass(scaled, other.vectors.index_select(1, drawn), weights, bounded=False)
+        gates = (other.probabilities + TINY).sqrt_()
+        drawn, shares = draw_columns(gates * other.popularity, self.settings.negatives)
+        mass = poisson_mass(scaled, other.vectors_at(drawn), shares, bounded=False)
         entries, chances = batch.targets, batch.chances
-        rates = pair_dots(scaled, other.vectors, entries).exp()
-        rates = rates * (other.probabilities_at(entries.columns) + TINY).sqrt()
-        positives = (roots.index_select(1, entries.owners) * rates).sum(0)
+        rates = pair_dots(scaled, other.vectors, entries).exp() * entries.look_up(gates)
+        positives = (entries.spread(roots) * rates).sum(0)
         return (batch.lengths * (roots * mass).sum(0).log()).sum() - (
             positives.log() / chances
         ).sum()
@@ -195,6 +208,9 @@ class PublishedSide(Side):
         latents = torch.addcmul(means, log_deviations.exp(), torch.randn_like(means))
         return latents, gaussian_kl(means, log_deviations).mean(0)
 
+    def directions(self, means: Tensor) -> Tensor:
+        return unit(means)
+
     def vectors(self, latents: Tensor) -> Tensor:
         """`[z, f(z)]`, so that one dot product gives `z_u . z_i + f(z_u) . f(z_i)`."""
         return torch.cat([latents, self.skip(latents).tanh()], dim=-1)
@@ -204,11 +220,12 @@ class PublishedSide(Side):
     ) -> Tensor:
         """Poisson over all pairs. Both sampled sums are unbiased estimates of the full ones."""
         gates = probabilities * self.settings.rate_scale
-        drawn, shares = draw_columns(other.popularity, self.settings.negatives)
-        weights = other.probabilities_at(drawn) * shares / other.popularity[drawn]
-        mass = poisson_mass(vectors, other.vectors.index_select(1, drawn), weights, bounded=True)
+        odds = other.probabilities * other.popularity
+        drawn, shares = draw_columns(odds, self.settings.negatives)
+        weights = shares / other.popularity[drawn]
+        mass = poisson_mass(vectors, other.vectors_at(drawn), weights, bounded=True)
         entries, chances = batch.targets, batch.chances
         rates = pair_dots(vectors, other.vectors, entries).sigmoid()
-        rates = rates * other.probabilities_at(entries.columns)
-        positives = (gates.index_select(1, entries.owners) * rates).sum(0)
+        rates = rates * entries.look_up(other.probabilities)
+        positives = (entries.spread(gates) * rates).sum(0)
         return (gates * mass).sum() - ((positives + TINY).log() / chances).sum()

@@ -3,18 +3,42 @@
 Latents are (aspects, rows, width), and aspect weights are (aspects, rows).
 """
 
+import math
 from functools import cache
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
+
+TINY = 1e-9
 
 
-def aspect_probabilities(latents: Tensor, prototypes: Tensor, temperature: float) -> Tensor:
-    """ADD in the paper: a softmax over each aspect's cosine to its prototype."""
-    cosines = (normalize(latents, dim=-1) * normalize(prototypes, dim=-1)[:, None]).sum(-1)
-    return (cosines / temperature).softmax(0)
+class _Unit(torch.autograd.Function):
+    """Autograd's own derivative takes three times as many passes over the vectors."""
+
+    @staticmethod
+    def forward(context: Any, vectors: Tensor) -> Tensor:
+        scales = (torch.linalg.vector_norm(vectors, dim=-1, keepdim=True).square() + TINY).rsqrt()
+        units: Tensor = vectors * scales
+        context.save_for_backward(units, scales)
+        return units
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        units, scales = context.saved_tensors
+        along = (gradient * units).sum(-1, keepdim=True)
+        return torch.addcmul(gradient, units, along, value=-1).mul_(scales)
+
+
+def unit(vectors: Tensor) -> Tensor:
+    """Scaled to length 1. A zero vector stays zero."""
+    units: Tensor = _Unit.apply(vectors)  # type: ignore[no-untyped-call]
+    return units
+
+
+def aspect_probabilities(directions: Tensor, prototypes: Tensor, temperature: float) -> Tensor:
+    """ADD in the paper: a softmax over the cosine of each aspect's unit latent to its prototype."""
+    return (directions @ unit(prototypes)[..., None] / temperature).squeeze(-1).softmax(0)
 
 
 def gaussian_kl(means: Tensor, log_deviations: Tensor) -> Tensor:
@@ -34,8 +58,7 @@ def neighbour_contrast(
 
     The negatives are the batch's other rows and the row's other aspects.
     """
-    anchors = normalize(latents, dim=-1) / temperature
-    targets = normalize(neighbourhoods, dim=-1)
+    anchors, targets = unit(latents), unit(neighbourhoods) / temperature
     positives = (anchors * targets).sum(-1)
     total = positives.exp()
     if other_rows:
@@ -57,32 +80,27 @@ def _product_type(device: torch.device) -> torch.dtype:
 
 
 class _Mass(torch.autograd.Function):
-    """Keeps one (rows, columns) array an aspect, where autograd would make four."""
+    """Works in place on one (aspects, rows, columns) array, where autograd would make four."""
 
     @staticmethod
     def forward(context: Any, own: Tensor, other: Tensor, weights: Tensor, bounded: bool) -> Tensor:
         own, other, weights = (x.to(_product_type(own.device)) for x in (own, other, weights))
-        products = (left @ right.T for left, right in zip(own, other, strict=True))
-        rates = [product.sigmoid_() if bounded else product.exp_() for product in products]
-        context.saved = (rates, other, weights, bounded)
-        return torch.stack([r @ w for r, w in zip(rates, weights, strict=True)]).float()
+        # Powers of two are twice as fast.
+        rates = (own @ other.mT).sigmoid_() if bounded else (own @ (other / math.log(2)).mT).exp2_()
+        mass = (weights[:, None].contiguous() @ rates.mT).squeeze(1)
+        slopes = rates.addcmul_(rates, rates, value=-1) if bounded else rates
+        context.save_for_backward(slopes @ (weights[..., None] * other))
+        return mass.float()
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, Tensor, None]:
-        rates, other, weights, bounded = context.saved
-        to_own, to_weights = [], []
-        for aspect, rate in enumerate(rates):
-            to_weights.append(gradient[aspect].to(rate.dtype) @ rate)
-            slope = rate.addcmul_(rate, rate, value=-1) if bounded else rate
-            to_own.append(slope @ (weights[aspect, :, None] * other[aspect]))
-        own_gradient = torch.stack(to_own).float() * gradient[..., None]
-        return own_gradient, None, torch.stack(to_weights).float(), None
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
+        return context.saved_tensors[0] * gradient[..., None], None, None, None
 
 
 def poisson_mass(own: Tensor, other: Tensor, weights: Tensor, *, bounded: bool) -> Tensor:
     """Per aspect and row, the sum over columns of `weights * link(own . other)`.
 
-    The link is the sigmoid if `bounded`, else the exponential. `other` gets no gradient.
+    The link is the sigmoid if `bounded`, else the exponential. Only `own` gets a gradient.
     """
     mass: Tensor = _Mass.apply(own, other, weights, bounded)  # type: ignore[no-untyped-call]
     return mass

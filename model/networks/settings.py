@@ -64,7 +64,9 @@ def default(users: int, items: int, pairs: int) -> FitSettings:
         published=False,
         aspects=8,
         width=96,
-        epochs=round(_clip(560_000 / (users + items), 5, 8)),
+        epochs=round(
+            max(_clip(560_000 / (users + items), 5, 8), min(120_000 / (users + items), 10))
+        ),
         # The optimiser touches a whole table at each step, so the steps an epoch are bounded.
         batch=round(_clip(max(users, items) / 100, 512, 4096)),
         learning_rate=0.01,

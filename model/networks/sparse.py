@@ -30,6 +30,14 @@ class Rows:
         """The row of each entry."""
         return torch.repeat_interleave(self.lengths, output_size=len(self.columns))
 
+    def look_up(self, values: Tensor) -> Tensor:
+        """From (aspects, columns) to each entry's column's values."""
+        return values.gather(1, self.columns.expand(len(values), -1))
+
+    def spread(self, values: Tensor) -> Tensor:
+        """From (aspects, rows) to each entry's row's values."""
+        return values.gather(1, self.owners.expand(len(values), -1))
+
     def take(self, indices: Tensor) -> "Rows":
         lengths = self.lengths[indices]
         offsets = torch.cat([lengths.new_zeros(1), lengths.cumsum(0)])

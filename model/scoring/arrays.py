@@ -28,7 +28,9 @@ class Ranked:
 
 def best(scores: Floats, count: int) -> Places:
     """The places of the `count` highest scores, best first. Ties go to the earlier place."""
-    if len(scores) <= 2 * count:
-        return np.argsort(-scores, kind="stable")[:count]
-    places = np.flatnonzero(scores >= np.partition(scores, -count)[-count])
-    return places[np.argsort(-scores[places], kind="stable")[:count]]
+    costs = -scores
+    if len(scores) <= 2 * count + 64:
+        return costs.argsort(kind="stable")[:count]
+    (places,) = (costs <= np.partition(costs, count)[count]).nonzero()
+    order: Places = costs.take(places).argsort(kind="stable")
+    return places.take(order[:count])

@@ -63,7 +63,9 @@ class Manifest(Header, frozen=True):
 class Weights:
     """All that scoring needs. The links are a sparse matrix with a row for each source item."""
 
-    item_latents: Floats  # (items, aspects, width)
+    # (items, aspects, width), in units of `latent_step`. Fetching them is most of a score's cost.
+    item_latents: NDArray[np.int16]
+    latent_step: float
     item_probabilities: Floats  # (items, aspects)
     item_scales: Floats
     popularity: Floats
@@ -87,8 +89,10 @@ class Sketch:
     groups: Indices  # Each block's top aspect.
     codes: NDArray[np.int8]  # (blocks, width, block length)
     weights: Floats  # (blocks, aspects, block length)
-    centres: Floats  # (blocks, width)
+    centres: Floats  # (blocks, width), of unit length.
+    peaks: Floats  # (blocks, aspects): the largest weights.
     affinities: Floats  # (top aspects, aspects): the sum of each group's weights.
+    probes: int  # In how many blocks the head of a plain list is sought.
 
 
 @dataclass(frozen=True)

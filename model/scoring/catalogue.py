@@ -19,7 +19,7 @@ class Catalogue:
         self.ids = items.ids
         self.index = {item_id: index for index, item_id in enumerate(items.ids)}
         self.titles = list(items.title)
-        self.categories = [names or [] for names in items.categories]
+        self.categories = [names or () for names in items.categories]
         self.available = np.array([flag is not False for flag in items.available])
         self.untrained: dict[str, dict[str, Any]] = {}  # Known only from the log.
         self._items = items

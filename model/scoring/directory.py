@@ -69,6 +69,10 @@ class Shelf(Generic[SomeBundle, SomeManifest]):
                 found.append(read_manifest(self.path / version, self.manifest_kind))
         return sorted(found, key=lambda manifest: manifest.created)
 
+    def current_manifest(self) -> SomeManifest | None:
+        pointer = self.pointer()
+        return next((m for m in self.manifests() if pointer and m.version == pointer.version), None)
+
     def latest(self) -> str | None:
         """The newest version that was not held back."""
         return next((m.version for m in reversed(self.manifests()) if not m.held_back), None)

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numba import float32
 
 from model.scoring import kernels
 from model.scoring.arrays import Floats, best
+from model.scoring.compiled import FLOATS, MATRIX, kernel
 from model.scoring.live import LiveModel
-from model.scoring.profiles import Personal, Profile
+from model.scoring.profiles import Personal, Profile, by_aspect
 from model.signals import Signal
 
 REASONS = 3
@@ -38,36 +40,34 @@ class Reason:
 
 @dataclass(frozen=True)
 class Breakdown:
-    """`latent` and `links` have one entry an aspect, and together add up to the score."""
+    """By aspect, `latent + links` is `parts`, whose sum is `score`."""
 
     score: float
+    parts: Floats
     latent: Floats
     links: Floats
     reasons: list[Reason]
 
 
 def break_down(profile: Profile, item: int, boost: Floats | None) -> Breakdown:
-    (latent,), (links,), (shares,) = profile.split(np.array([item], np.int32))
-    score = latent + links
-    if boost is not None:
-        shares = shares * boost
-        score = (score * shares).sum()
+    latents, links, shares = profile.split(np.array([item], np.int32))
+    scores, parts = by_aspect(latents + links, shares, boost)
+    shares = shares[0] if boost is None else shares[0] * boost
     reasons = []
     if isinstance(profile, Personal):
-        evidence = profile.evidence
-        parts = attribution(profile, item, latent) * shares
-        totals = np.where(evidence.items == item, 0, parts.sum(axis=1))
+        evidence, by_source = profile.evidence, attribution(profile, item, latents[0])
+        totals = (by_source @ shares) * (evidence.items != item)
         reasons = [
             Reason(
                 evidence.items.item(row),
                 totals.item(row),
-                int(parts[row].argmax()),
+                int((by_source[row] * shares).argmax()),
                 Signal(evidence.signals.item(row)),
             )
             for row in best(totals, REASONS).tolist()
-            if totals[row] > 0
+            if totals.item(row) > 0
         ]
-    return Breakdown(score, latent * shares, links * shares, reasons)
+    return Breakdown(scores[0], parts[0], latents * shares, links * shares, reasons)
 
 
 def attribution(profile: Personal, item: int, latent: float) -> Floats:
@@ -76,26 +76,35 @@ def attribution(profile: Personal, item: int, latent: float) -> Floats:
     A link belongs to its source. The latent part is shared among the items that pull the aspect's
     latent towards this item's, in proportion to their pull.
     """
-    scorer, sources = profile.scorer, profile.evidence.items
-    target = scorer.weights.item_latents[item]
-    pulls = np.maximum(scorer.encoder.pulls(profile.encoding, sources, target), 0)
-    links = kernels.links_into(*scorer.links, sources, item) * profile.links_scale
-    parts: Floats = pulls / np.maximum(pulls.sum(axis=0), 1e-30) * latent
-    return parts + (links * profile.strengths)[:, None]
+    scorer, sources, strengths = profile.scorer, profile.evidence.items, profile.strengths
+    target = scorer.weights.item_latents[item].astype(np.float32)
+    pulls = scorer.encoder.pulls(profile.encoding, sources, strengths, target)
+    links = kernels.links_into(*scorer.links, sources, item) * strengths
+    return _shared_out(pulls, latent, links, profile.links_scale)
+
+
+@kernel(MATRIX, float32, FLOATS, float32)
+def _shared_out(pulls: Floats, latent: float, links: Floats, links_scale: float) -> Floats:
+    parts = np.maximum(pulls, np.float32(0))
+    totals = np.maximum(parts.sum(axis=0), np.float32(1e-30))
+    for row, aspect in np.ndindex(parts.shape):
+        parts[row, aspect] = parts[row, aspect] / totals[aspect] * latent + links_scale * links[row]
+    return parts
 
 
 def summary(live: LiveModel, profile: Profile, item: int, breakdown: Breakdown) -> str:
     if not isinstance(profile, Personal):
         return "This score comes from popularity alone: we know of nothing that interested you."
-    scores, formula = breakdown.latent + breakdown.links, live.scorer.formula
-    if not breakdown.reasons or scores.max() <= 0:
+    scores, formula = breakdown.parts.tolist(), live.scorer.formula
+    if not breakdown.reasons or (largest := max(scores)) <= 0:
         sentence = "the evidence is weak: nothing in your history points to this item"
     else:
-        name = live.aspect_names[int(scores.argmax())]
-        if scores.sum() < WEAK_SCORE and not formula.published:
+        name = live.aspect_names[scores.index(largest)]
+        if breakdown.score < WEAK_SCORE and not formula.published:
             lead = f"the evidence is weak, and closest to your interest in {name}"
         else:
-            extent = "mostly" if scores.max() >= MOSTLY * scores.clip(0).sum() else "partly"
+            # The parts of a score all have its sign.
+            extent = "mostly" if largest >= MOSTLY * breakdown.score else "partly"
             lead = f"{extent} your taste for {name}"
         sentence = f"{lead}: you {_deeds(live, breakdown.reasons)}"
     lender = int(live.bundle.items.lenders[item])

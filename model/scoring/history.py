@@ -71,8 +71,12 @@ class History:
             np.array(sorted(items), np.int32), signals, ones, np.full(len(items), float(time))
         )
 
+    @property
+    def interest_count(self) -> int:
+        return int(np.count_nonzero(self.signals))
+
     def interests(self) -> "History":
-        if self.signals.all():
+        if self.interest_count == len(self.items):
             return self
         kept = self.signals != Signal.REJECTION
         return History(self.items[kept], self.signals[kept], self.counts[kept], self.times[kept])

@@ -1,35 +1,20 @@
-"""The scoring loops that numpy could run only by copying their inputs.
+"""The scoring loops that numpy could run only by copying their inputs, or in many small calls."""
 
-The signatures make them compile, or load from numba's cache, at import and never in a request.
-"""
-
-import numba
 import numpy as np
-from numba import boolean, float32, int32, int64
+from numba import boolean, float32, int8, int16, int64, uint8
 from numpy.typing import NDArray
 
 from model.scoring.arrays import Floats, Indices
+from model.scoring.compiled import FLOATS, INDICES, MATRIX, kernel, readonly
+
+_LINKS = (readonly(int64), INDICES, FLOATS)
 
 
-def readonly(kind: numba.types.Type, dimensions: int = 1) -> numba.types.Array:
-    return numba.types.Array(kind, dimensions, "C", readonly=True)
-
-
-_FLOATS, _MATRIX, _INDICES = readonly(float32), readonly(float32, 2), readonly(int32)
-_LINKS = (readonly(int64), _INDICES, _FLOATS)
-
-
-@numba.njit(
-    (_MATRIX, _FLOATS, readonly(float32, 3), _MATRIX, _INDICES, boolean, float32, int64),
-    cache=True,
-    nogil=True,
-    fastmath=True,
-    error_model="numpy",
-)
+@kernel(MATRIX, FLOATS, readonly(int16, 3), MATRIX, INDICES, boolean, float32, int64)
 def latent_scores(
     user_vectors: Floats,
     user_weights: Floats,
-    item_vectors: Floats,
+    item_vectors: NDArray[np.int16],
     item_weights: Floats,
     items: Indices,
     bounded: bool,
@@ -44,7 +29,7 @@ def latent_scores(
         for aspect in range(aspects):
             dot = np.float32(0)
             for index in range(width):
-                dot += user_vectors[aspect, index] * item_vectors[item, aspect, index]
+                dot += user_vectors[aspect, index] * np.float32(item_vectors[item, aspect, index])
             shares[place, aspect] = dot
     for place, item in enumerate(items):
         total, largest, focused = np.float32(0), tiny, np.float32(0)
@@ -65,7 +50,28 @@ def latent_scores(
     return totals, shares
 
 
-@numba.njit((*_LINKS, _INDICES, _FLOATS), cache=True, nogil=True)
+@kernel(FLOATS, MATRIX, FLOATS, exact=True)
+def boosted(totals: Floats, shares: Floats, boost: Floats) -> tuple[Floats, Floats]:
+    """The scores and their parts, with each aspect's share multiplied by its factor."""
+    scores, parts = np.zeros_like(totals), np.empty_like(shares)
+    for place, total in enumerate(totals):
+        for aspect, factor in enumerate(boost):
+            parts[place, aspect] = total * shares[place, aspect] * factor
+            scores[place] += parts[place, aspect]
+    return scores, parts
+
+
+@kernel(FLOATS, readonly(int8), int64, float32)
+def discounted(scores: Floats, leaders: NDArray[np.int8], aspects: int, diversity: float) -> Floats:
+    """Descending scores, each lowered for the better ones that its aspect leads."""
+    led, lowered = np.zeros(aspects, np.float32), np.empty_like(scores)
+    for place, score in enumerate(scores):
+        led[leaders[place]] += 1
+        lowered[place] = min(score, score * led[leaders[place]] ** np.float32(-2 * diversity))
+    return lowered
+
+
+@kernel(*_LINKS, INDICES, FLOATS, exact=True)
 def link_totals(
     offsets: NDArray[np.int64], targets: Indices, weights: Floats, sources: Indices, scales: Floats
 ) -> Floats:
@@ -78,7 +84,7 @@ def link_totals(
     return totals
 
 
-@numba.njit((*_LINKS, _INDICES, int64), cache=True, nogil=True)
+@kernel(*_LINKS, INDICES, int64)
 def links_into(
     offsets: NDArray[np.int64], targets: Indices, weights: Floats, sources: Indices, item: int
 ) -> Floats:
@@ -92,7 +98,7 @@ def links_into(
     return found
 
 
-@numba.njit((_FLOATS, int64), cache=True, nogil=True)
+@kernel(FLOATS, int64, exact=True)
 def mean_of_best(values: Floats, count: int) -> float:
     largest = np.zeros(min(count, len(values)) + 1, np.float32)
     for value in values:
@@ -104,7 +110,19 @@ def mean_of_best(values: Floats, count: int) -> float:
     return float(largest[:-1].sum()) / max(len(largest) - 1, 1)
 
 
-@numba.njit((_FLOATS, int64), cache=True, nogil=True)
+@kernel(uint8[::1])
+def flagged(flags: NDArray[np.uint8]) -> Indices:
+    """The places of the ones, where most are zeros. The length is a multiple of eight."""
+    places, found = np.empty(len(flags) + 1, np.int32), 0
+    for word, any_of_eight in enumerate(flags.view(np.uint64)):
+        if any_of_eight:
+            for place in range(8 * word, 8 * word + 8):
+                places[found] = place
+                found += flags[place]
+    return places[:found].copy()
+
+
+@kernel(FLOATS, int64)
 def shortlist(values: Floats, count: int) -> Indices:
     """In order, the places of the `count` largest positive values, and of a few more.
 
@@ -126,10 +144,4 @@ def shortlist(values: Floats, count: int) -> Indices:
     flags = np.zeros(len(bits) // 8 * 8 + 8, np.uint8)
     for place in range(len(bits)):
         flags[place] = bits[place] >= threshold
-    places, found = np.empty(len(flags), np.int32), 0
-    for word, any_of_eight in enumerate(flags.view(np.uint64)):
-        if any_of_eight:
-            for place in range(8 * word, 8 * word + 8):
-                places[found] = place
-                found += flags[place]
-    return places[:found].copy()
+    return flagged(flags)

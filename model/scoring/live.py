@@ -1,8 +1,8 @@
 """A bundle with the event log applied on top."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from model.entries import Erasure, Event, ItemChange, Logged
+from model.entries import Entry, Erasure, Event, ItemChange
 from model.scoring.bundle import Bundle
 from model.scoring.catalogue import Catalogue
 from model.scoring.history import NO_HISTORY, History
@@ -26,28 +26,27 @@ class LiveModel:
         self._user_index = {user_id: index for index, user_id in enumerate(bundle.users.ids)}
         self._events: dict[str, list[tuple[int, int, float]]] = {}
 
-    def apply(self, entries: Iterable[Logged]) -> None:
+    def apply(self, position: int, entry: Entry) -> None:
         """Follow the log. All but its events are wanted from its very start."""
-        for position, entry in entries:
-            if isinstance(entry, Event):
-                if entry.signal != Signal.NEUTRAL:
-                    events = self._events.setdefault(entry.user_id, [])
-                    if (index := self.catalogue.index.get(entry.item_id)) is not None:
-                        events.append((index, entry.signal, entry.time))
-                    self.user_positions[entry.user_id] = position
-            elif isinstance(entry, Erasure):
-                if position > self.bundle.manifest.log_position:
-                    self._user_index.pop(entry.user_id, None)
-                    self._events.pop(entry.user_id, None)
-                    self.user_positions[entry.user_id] = position
-            elif isinstance(entry, ItemChange):
-                self.catalogue.apply(position, entry)
-                self.catalogue_position = position
-            else:
-                for number, aspect in enumerate(self.bundle.manifest.aspects):
-                    if aspect.key == entry.aspect_key:
-                        self.aspect_names[number] = entry.name or aspect.name
-                self.catalogue_position = position
+        if isinstance(entry, Event):
+            if entry.signal != Signal.NEUTRAL:
+                events = self._events.setdefault(entry.user_id, [])
+                if (index := self.catalogue.index.get(entry.item_id)) is not None:
+                    events.append((index, entry.signal, entry.time))
+                self.user_positions[entry.user_id] = position
+        elif isinstance(entry, Erasure):
+            if position > self.bundle.manifest.log_position:
+                self._user_index.pop(entry.user_id, None)
+                self._events.pop(entry.user_id, None)
+                self.user_positions[entry.user_id] = position
+        elif isinstance(entry, ItemChange):
+            self.catalogue.apply(position, entry)
+            self.catalogue_position = position
+        else:
+            for number, aspect in enumerate(self.bundle.manifest.aspects):
+                if aspect.key == entry.aspect_key:
+                    self.aspect_names[number] = entry.name or aspect.name
+            self.catalogue_position = position
 
     def knows(self, user_id: str) -> bool:
         return user_id in self._user_index or user_id in self._events

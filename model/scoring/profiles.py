@@ -1,6 +1,7 @@
 """Scores for one history. A score depends on the bundle and the history, never on the request."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 
 import numpy as np
 
@@ -12,8 +13,6 @@ from model.scoring.history import History
 
 BASE_CANDIDATES = 100
 SCALE_SAMPLE = 20
-# The most blocks of the sketch that the head of a plain list is sought in.
-PROBED_BLOCKS = 192
 GUESSED_FOCUS = 2
 BOOST_WIDENING, MUTE_WIDENING, WIDEST = 5, 700, 12_000
 
@@ -32,7 +31,7 @@ class Scorer:
         self.blocks = np.arange(len(sketch.items), dtype=np.int32)
 
     def profile(self, history: History) -> "Profile":
-        if history.signals.any():
+        if history.interest_count:
             return Personal(self, history)
         return Counted(self, history, self.weights.popularity)
 
@@ -59,11 +58,13 @@ class Profile(ABC):
     def scored(self, items: Indices, boost: Floats | None) -> tuple[Floats, Floats]:
         """The items' scores, and those scores by aspect."""
         latent, links, shares = self.split(items)
-        totals = latent + links
-        if boost is None:
-            return totals, totals[:, None] * shares
-        parts = totals[:, None] * shares * boost
-        return parts.sum(axis=1), parts
+        return by_aspect(latent + links, shares, boost)
+
+
+def by_aspect(totals: Floats, shares: Floats, boost: Floats | None) -> tuple[Floats, Floats]:
+    if boost is None:
+        return totals, totals[:, None] * shares
+    return kernels.boosted(totals, shares, boost)
 
 
 class Counted(Profile):
@@ -83,8 +84,7 @@ class Counted(Profile):
         scores = self._scores * eligible
         if boost is not None:
             scores *= self.scorer.item_shares @ boost
-        found: Indices = kernels.shortlist(scores, count)
-        return found
+        return kernels.shortlist(scores, count)
 
 
 class Personal(Profile):
@@ -97,12 +97,14 @@ class Personal(Profile):
         self.strengths = self.evidence.recency(formula.half_life)
         self.encoding = scorer.encoder.encode(self.evidence.items, self.strengths)
         self._vectors = self.encoding.vectors / formula.tau
+        self._steps = self._vectors * scorer.weights.latent_step
         self._gates = formula.gate(self.encoding.probabilities)
         self.links = kernels.link_totals(*scorer.links, self.evidence.items, self.strengths)
         self.sizes = history.head.sizes if history.head else self._sizes()
         self.latent_scale = formula.latent_weight / self.sizes[0]
         self.links_scale = (1 - formula.latent_weight) / self.sizes[1]
 
+    @cached_property
     def base(self) -> Indices:
         """The unseen items with the strongest links."""
         seen = self.history.items
@@ -114,8 +116,8 @@ class Personal(Profile):
     def latents(self, items: Indices) -> tuple[Floats, Floats]:
         """The items' unscaled latent parts, and the aspects' shares."""
         scorer, formula = self.scorer, self.scorer.formula
-        found: tuple[Floats, Floats] = kernels.latent_scores(
-            self._vectors,
+        return kernels.latent_scores(
+            self._steps,
             self._gates,
             scorer.weights.item_latents,
             scorer.item_weights,
@@ -124,7 +126,6 @@ class Personal(Profile):
             formula.power,
             formula.focus,
         )
-        return found
 
     def split(self, items: Indices) -> tuple[Floats, Floats, Floats]:
         latents, shares = self.latents(items)
@@ -134,11 +135,9 @@ class Personal(Profile):
         self, eligible: Mask, boost: Floats | None, count: int, *, probe: bool
     ) -> Indices:
         plan, blocks, formula = self.scorer.sketch, self.scorer.blocks, self.scorer.formula
-        gates = self._gates if boost is None else self._gates * (boost + 1e-6)
-        queries = sketch.queries_for(plan.affinities, self._vectors, gates)
-        if partial := probe and len(blocks) > PROBED_BLOCKS:
-            promise = np.vecdot(plan.centres, queries[plan.groups])
-            blocks = blocks[np.argpartition(promise, -PROBED_BLOCKS)[-PROBED_BLOCKS:]]
+        queries = self.queries(boost)
+        if probe and len(blocks) > plan.probes:
+            blocks = blocks.take(self.promises(queries).argpartition(-plan.probes)[-plan.probes :])
         estimates = sketch.latent_estimates(
             plan.codes, plan.weights, plan.groups, blocks, queries, self._gates, formula.power
         )
@@ -151,16 +150,20 @@ class Personal(Profile):
             # That is a guess, and worst where the user's main aspects are all but muted.
             muted = float(self.encoding.probabilities[boost < boost.max() / 8].sum())
             count = round(min(count * (BOOST_WIDENING + MUTE_WIDENING * muted**2), WIDEST))
-        rows, columns = np.divmod(kernels.shortlist(estimates.ravel(), count), sketch.BLOCK)
-        items: Indices = plan.items[blocks[rows], columns]
-        if partial or boost is not None:
-            base = self.base()
-            return np.union1d(items, base[eligible[base]])
-        return items
+        places = kernels.shortlist(estimates.ravel(), count)
+        return sketch.items_at(plan.items, blocks, places, self.base, eligible)
+
+    def queries(self, boost: Floats | None = None) -> Floats:
+        gates = self._gates if boost is None else self._gates * (boost + 1e-6)
+        return sketch.queries_for(self.scorer.sketch.affinities, self._vectors, gates)
+
+    def promises(self, queries: Floats) -> Floats:
+        plan = self.scorer.sketch
+        return sketch.promises(plan.centres, plan.peaks, plan.groups, queries, self._gates)
 
     def _sizes(self) -> tuple[float, float]:
         """`Z`, for the latent part and for the links."""
-        base, formula = self.base(), self.scorer.formula
+        base, formula = self.base, self.scorer.formula
         return (
             max(kernels.mean_of_best(self.latents(base)[0], SCALE_SAMPLE), formula.latent_floor),
             max(kernels.mean_of_best(self.links.take(base), SCALE_SAMPLE), formula.links_floor),

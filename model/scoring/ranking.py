@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from model.scoring import kernels
 from model.scoring.arrays import Floats, Indices, Mask, Ranked, best
 from model.scoring.history import NO_HISTORY, History
 from model.scoring.profiles import Profile, Scorer
@@ -36,7 +37,7 @@ class Rules:
 
 
 def source_of(history: History, seen: Seen) -> Source:
-    return "repeat" if seen == "only" else "personal" if history.signals.any() else "popular"
+    return "repeat" if seen == "only" else "personal" if history.interest_count else "popular"
 
 
 def profile_for(scorer: Scorer, history: History, seen: Seen) -> Profile:
@@ -84,40 +85,41 @@ def profile_ranking(
     """
     eligible = eligible_items(profile.history, rules)
     count = int(np.count_nonzero(eligible))
+    shortlisted = count > FEW_ITEMS and len(profile.scorer.blocks)
 
     def candidates(length: int, probe: bool) -> Indices:
-        if count > FEW_ITEMS:
+        if shortlisted:
             items = profile.shortlist(eligible, rules.boost, length, probe=probe)
             if len(items) >= length:
                 return items
         return np.flatnonzero(eligible).astype(np.int32)
 
     if not head:
-        if count <= FEW_ITEMS or not len(profile.scorer.blocks):
+        if not shortlisted:
             return in_order(profile, rules, candidates(DEEPEST, False), depth)
         length = 2 * SHORT if rules.diversity else SHORT
-        probe = rules.boost is None and 2 * count > len(eligible)
+        probe = rules.boost is None and 4 * count > 3 * len(eligible)
         head = in_order(profile, rules, candidates(length, probe), min(depth, HEAD))
         if depth <= HEAD:
             return head
     eligible[head.items] = False
-    items = candidates(LONG, False)
-    tail = in_order(profile, rules, items, len(items))
-    if not rules.diversity:
-        tail = tail[tail.scores <= head.scores[-1]]
-    return Ranked(*map(np.append, vars(head).values(), vars(tail).values()))[:depth]
+    ceiling = np.inf if rules.diversity else head.scores[-1]
+    tail = in_order(profile, rules, candidates(LONG, False), depth - len(head), ceiling)
+    return Ranked(*map(np.append, vars(head).values(), vars(tail).values()))
 
 
-def in_order(profile: Profile, rules: Rules, items: Indices, depth: int) -> Ranked:
-    """The best of the given items. Diversity discounts each by the better ones of its aspect."""
+def in_order(
+    profile: Profile, rules: Rules, items: Indices, depth: int, ceiling: float = np.inf
+) -> Ranked:
+    """The best of the given items that score no more than `ceiling`."""
     scores, parts = profile.scored(items, rules.boost)
-    places = best(scores, DIVERSITY_POOL if rules.diversity else depth)
+    above = 0 if ceiling == np.inf else int(np.count_nonzero(scores > ceiling))
+    places = best(scores, DIVERSITY_POOL if rules.diversity else above + depth)[above:]
     scores, parts = scores.take(places), parts.take(places, axis=0)
     # A muted aspect never leads.
     leaders = (parts if rules.boost is None else np.where(rules.boost, parts, -np.inf)).argmax(1)
     ranked = Ranked(items.take(places), scores, leaders.astype(np.int8))
     if not rules.diversity:
         return ranked
-    members = leaders[:, None] == np.arange(profile.scorer.aspect_count)
-    discounts = members.cumsum(axis=0, dtype=np.float32)[members] ** (-2 * rules.diversity)
-    return ranked[best(np.minimum(scores, scores * discounts), depth)]
+    aspects = profile.scorer.aspect_count
+    return ranked[best(kernels.discounted(scores, ranked.aspects, aspects, rules.diversity), depth)]

@@ -4,15 +4,13 @@ An item's aspects have similar latents, so their mean stands for all of them, in
 number. The items of a block share their top aspect, and meet one blend of the user's latents.
 """
 
-from typing import Any
-
-import numba
 import numpy as np
 from numba import boolean, float32, int8, int32, int64
 from numpy.typing import NDArray
 
 from model.scoring.arrays import Floats, Indices, Mask
-from model.scoring.kernels import readonly
+from model.scoring.compiled import CUBE, FLOATS, INDICES, MATRIX, kernel, readonly
+from model.scoring.kernels import flagged
 
 BLOCK = 256
 # Their product is under 2**15, so by Cauchy-Schwarz a dot product fits in sixteen bits.
@@ -20,12 +18,8 @@ ITEM_SCALE, USER_SCALE = 200, 140
 # A float's bits, read as an integer, are close to a linear function of its logarithm.
 _BITS_AT_ONE, _BITS_PER_NAT = 127 << 23, (1 << 23) / np.log(2)
 
-_FLOATS, _MATRIX, _CUBE = (readonly(float32, dimensions) for dimensions in (1, 2, 3))
-_INDICES = readonly(int32)
-_kernel: Any = {"cache": True, "nogil": True, "fastmath": True, "error_model": "numpy"}
 
-
-@numba.njit((_MATRIX, _MATRIX, _FLOATS), **_kernel)
+@kernel(MATRIX, MATRIX, FLOATS)
 def queries_for(affinities: Floats, vectors: Floats, gates: Floats) -> Floats:
     """For the items of each top aspect, the user's latents as those items weigh them."""
     queries = np.zeros((len(affinities), vectors.shape[1]), np.float32)
@@ -37,10 +31,23 @@ def queries_for(affinities: Floats, vectors: Floats, gates: Floats) -> Floats:
     return queries
 
 
-@numba.njit(
-    (readonly(int8, 3), _CUBE, _INDICES, _INDICES, _MATRIX, _FLOATS, float32),
-    **_kernel,
-)
+@kernel(MATRIX, MATRIX, INDICES, MATRIX, FLOATS)
+def promises(
+    centres: Floats, peaks: Floats, groups: Indices, queries: Floats, gates: Floats
+) -> Floats:
+    """For each block, the log rate of an item at its centre that had its largest weights."""
+    found = np.empty(len(centres), np.float32)
+    for block, group in enumerate(groups):
+        dot, peak = np.float32(0), np.float32(1e-30)
+        for index in range(centres.shape[1]):
+            dot += centres[block, index] * queries[group, index]
+        for aspect, gate in enumerate(gates):
+            peak += gate * peaks[block, aspect]
+        found[block] = dot + np.log(peak)
+    return found
+
+
+@kernel(readonly(int8, 3), CUBE, INDICES, INDICES, MATRIX, FLOATS, float32)
 def latent_estimates(
     codes: NDArray[np.int8],
     weights: Floats,
@@ -93,10 +100,7 @@ def latent_estimates(
     return bits.view(np.float32)
 
 
-@numba.njit(
-    (float32[:, ::1], float32, _FLOATS, float32, readonly(int32, 2), _INDICES, readonly(boolean)),
-    **_kernel,
-)
+@kernel(float32[:, ::1], float32, FLOATS, float32, readonly(int32, 2), INDICES, readonly(boolean))
 def add_links(
     estimates: Floats,
     latent_scale: float,
@@ -115,7 +119,7 @@ def add_links(
             line[j] = score * np.float32(eligible[item] & (members[j] >= 0))
 
 
-@numba.njit((float32[:, ::1], _CUBE, _INDICES, _FLOATS, _FLOATS, int64), **_kernel)
+@kernel(float32[:, ::1], CUBE, INDICES, FLOATS, FLOATS, int64)
 def apply_boost(
     estimates: Floats, weights: Floats, blocks: Indices, gates: Floats, boost: Floats, focus: int
 ) -> None:
@@ -139,3 +143,16 @@ def apply_boost(
                 boosted[j] += factor * share[j]
         for j in range(BLOCK):
             estimates[row, j] *= boosted[j] / total[j]
+
+
+@kernel(readonly(int32, 2), INDICES, INDICES, INDICES, readonly(boolean))
+def items_at(
+    items: Indices, blocks: Indices, places: Indices, extra: Indices, eligible: Mask
+) -> Indices:
+    """In order, the items at these places of the scanned blocks, and the eligible extra ones."""
+    flags = np.zeros(len(eligible) // 8 * 8 + 8, np.uint8)
+    for place in places:
+        flags[items[blocks[place // BLOCK], place % BLOCK]] = 1
+    for item in extra:
+        flags[item] = eligible[item]
+    return flagged(flags)

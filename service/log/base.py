@@ -128,7 +128,11 @@ class EventLog(ABC):
     def _select(self, after: int, where: str = "", *values: Any) -> Iterator[Logged]:
         for rows in self.pages(after, where, *values):
             for position, *row in rows:
-                yield position, _from_row(*row)
+                try:
+                    entry = _from_row(*row)
+                except ValueError:
+                    raise LogError(f"Entry {position} of {self.label} is damaged.") from None
+                yield position, entry
 
 
 _SELECT = (

@@ -75,7 +75,7 @@ def test_a_file_of_anonymous_orders_serves_baskets(tmp_path):
     rows = [f"o{order},{order % 2}-{(order + k) % 5}" for order in range(40) for k in range(3)]
     live = train(tmp_path / "models", write(tmp_path / "orders.csv", "order_id,item_id", *rows))
     assert not list(live.user_ids())
-    live.apply([(1, Event("guest", "0-0", Signal.CART, 0))])
+    live.apply(1, Event("guest", "0-0", Signal.CART, 0))
     assert sorted(listed(live, "guest", n=4)) == ["0-1", "0-2", "0-3", "0-4"]
 
 
