@@ -217,6 +217,8 @@ def _pairs(option: str, values: list[str] | None) -> dict[str, str]:
 def main() -> None:
     # Scoring multiplies small matrices, for which numpy's BLAS threads cost more than they save.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Torch's threads would spin at length for one that shares its core with a busy service.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     try:
         app()
     except (UserError, OSError) as error:

@@ -31,6 +31,5 @@ def best(scores: Floats, count: int) -> Places:
     costs = -scores
     if len(scores) <= 2 * count + 64:
         return costs.argsort(kind="stable")[:count]
-    (places,) = (costs <= np.partition(costs, count)[count]).nonzero()
-    order: Places = costs.take(places).argsort(kind="stable")
-    return places.take(order[:count])
+    places: Places = (costs <= np.partition(costs, count)[count]).nonzero()[0]
+    return places.take(costs.take(places).argsort(kind="stable")[:count])

@@ -124,11 +124,28 @@ def test_the_kl_term_matches_torch():
 
 
 def test_the_sampled_mass_is_unbiased():
-    weights, values = torch.rand(200) ** 3, torch.rand(200) ** 4
+    weights, values = torch.rand(ASPECTS, 200) ** 3, torch.rand(200) ** 4
     draws = [draw_columns(weights, 10) for _ in range(4000)]
-    estimates = torch.stack([values[columns] @ shares for columns, shares in draws])
-    assert estimates.std() > 0
-    assert abs(estimates.mean() - weights @ values) < 4 * estimates.std() / len(draws) ** 0.5
+    estimates = torch.stack([(values[columns] * shares).sum(1) for columns, shares in draws])
+    errors = (estimates.mean(0) - weights @ values).abs()
+    assert (errors < 4 * estimates.std(0) / len(draws) ** 0.5).all()
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_a_sampled_likelihood_is_near_the_full_one(matrix, preset):
+    def likelihood(negatives):
+        torch.manual_seed(1)
+        settings = settings_of(preset, negatives=negatives, tau=1)
+        table, prototypes = torch.randn(COLUMNS, WIDTH), torch.randn(ASPECTS, WIDTH)
+        side = SphericalSide(table, prototypes, settings, True)
+        side = PublishedSide(COLUMNS, settings, True) if settings.published else side
+        vectors, own = side.vectors(frozen(WIDTH).vectors[:, :ROWS]), torch.rand(ASPECTS, ROWS)
+        other, batch = frozen(vectors.shape[-1]), batch_of(matrix)
+        return torch.stack([side.reconstruction(vectors, own, batch, other) for _ in range(200)])
+
+    sampled, full = likelihood(COLUMNS - 3), likelihood(COLUMNS)
+    assert sampled.std() > 0
+    torch.testing.assert_close(sampled.mean(), full[0], rtol=0.01, atol=0)
 
 
 def test_bf16_products_stay_close_to_float32(monkeypatch):

@@ -105,13 +105,13 @@ def share_found(live, options, stored):
 
 
 def test_a_partial_scan_finds_them_too(wide, monkeypatch):
-    for module in (profiles, sketching):
-        monkeypatch.setattr(module, "PROBED_BLOCKS", 10)
+    monkeypatch.setattr(sketching, "FEWEST_PROBES", 2)
     weights, formula = wide.scorer.weights, wide.scorer.formula
-    sketch = sketching.sketch_of(weights, formula)
-    assert sorted(sketch.items[sketch.items >= 0]) == list(range(wide.scorer.item_count))
-    assert len(sketch.items) > 20
-    monkeypatch.setattr(wide, "scorer", profiles.Scorer(weights, formula, sketch))
+    scorer = profiles.Scorer(weights, formula, sketching.sketch_of(weights, formula))
+    sketch = scorer.sketch = sketching.with_enough_probes(scorer, wide.bundle.histories)
+    assert sorted(sketch.items[sketch.items >= 0]) == list(range(scorer.item_count))
+    assert sketch.probes < len(sketch.items)
+    monkeypatch.setattr(wide, "scorer", scorer)
     assert share_found(wide, ListOptions(), stored=False) >= 0.995
 
 

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 Mask = NDArray[np.bool_]
+# Fresh memory costs more than arithmetic on it, so long columns are worked on in parts.
+BATCH_ROWS = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,9 @@ class Column:
     @staticmethod
     def of(codes: NDArray[np.integer], values: Sequence[str]) -> "Column":
         """From values in any order, which may repeat."""
-        distinct = sorted({"", *values})
+        distinct = sorted(dict.fromkeys(["", *values]))
+        if len(distinct) == 1:
+            return Column.empty(len(codes))
         return Column(_positions(values, distinct)[codes], distinct)
 
     @staticmethod
@@ -40,13 +44,13 @@ class Column:
 
     def map(self, function: Callable[[str], Any], dtype: DTypeLike) -> NDArray[Any]:
         """The function's result for each row, which is not to be written to."""
-        results = np.array([function(value) for value in self.values], dtype)
+        results = np.fromiter(map(function, self.values), dtype, len(self.values))
         if len(results) == 1 or (results == results[0]).all():
             return np.broadcast_to(results[0], len(self.codes))
         return results[self.codes]
 
     def where(self, test: Callable[[str], object]) -> Mask:
-        return self.map(lambda value: bool(test(value)), np.bool_)
+        return self.map(test, np.bool_)
 
     def in_use(self, rows: Mask) -> tuple[list[str], NDArray[np.int32]]:
         """The values that these rows hold, and each code's position among them."""
@@ -60,5 +64,5 @@ class Column:
 
 
 def _positions(values: Sequence[str], distinct: list[str]) -> NDArray[np.int32]:
-    position = {value: index for index, value in enumerate(distinct)}
-    return np.array([position[value] for value in values], np.int32)
+    position = dict(zip(distinct, range(len(distinct)), strict=True))
+    return np.fromiter(map(position.__getitem__, values), np.int32, len(values))

@@ -11,7 +11,7 @@ import numpy as np
 from model.errors import UserError
 from model.signals import Signal, vocabulary
 from training.interactions import Interactions, ItemFacts
-from training.reading.columns import Column
+from training.reading.columns import BATCH_ROWS, Column
 from training.reading.files import read_files, require_rows, without_erased
 from training.reading.layout import interaction_columns, interaction_layout
 from training.reading.pairs import merge_pairs
@@ -95,18 +95,20 @@ def _merge(rows: Rows) -> Interactions:
     keys = (user_index.astype(np.int64) << item_bits)[rows.users.codes]
     guests = visit_index[rows.visits.codes[anonymous]].astype(np.int64) + len(user_ids)
     keys[anonymous] = guests << item_bits
-    keys |= item_index[rows.items.codes]
+    for part in (slice(at, at + BATCH_ROWS) for at in range(0, len(keys), BATCH_ROWS)):
+        keys[part] |= item_index.take(rows.items.codes[part])
     pairs = merge_pairs(keys, rows)
     del keys
 
-    items = pairs.keys.astype(np.int32)
-    items &= (1 << item_bits) - 1
+    histories, items = np.empty((2, len(pairs.keys)), np.int32)
+    np.right_shift(pairs.keys, item_bits, out=histories)
+    np.bitwise_and(pairs.keys, (1 << item_bits) - 1, out=items)
     titles, categories = _commonest(rows, rows.titles), _commonest(rows, rows.categories)
     return Interactions(
         user_ids=user_ids,
         item_ids=item_ids,
         history_count=len(user_ids) + len(visit_ids),
-        histories=np.right_shift(pairs.keys, item_bits, out=pairs.keys).astype(np.int32),
+        histories=histories,
         items=items,
         signals=pairs.signals,
         counts=pairs.counts,

@@ -5,58 +5,51 @@ from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
+from numba import int32, int64
 from numpy.typing import NDArray
 
+from model.scoring.arrays import Indices
+from model.scoring.compiled import kernel
 from model.signals import Signal
-from training.reading.columns import Mask
+from training.reading.columns import BATCH_ROWS, Mask
 from training.reading.rows import Rows
 
 Value = TypeVar("Value", bound=np.generic)
 
 _MAX_COUNT = 2**30
-_BATCH_ROWS = 1 << 16
 
 
 @dataclass(frozen=True)
 class Pairs:
     keys: NDArray[np.int64]
     signals: NDArray[np.int8]
-    counts: NDArray[np.int32]
+    counts: Indices
     times: NDArray[np.float64]
-    positions: NDArray[np.int32]
+    positions: Indices
 
 
 def merge_pairs(keys: NDArray[np.int64], rows: Rows) -> Pairs:
     """One entry for each distinct key of a live row, in order. `keys` is used up."""
     keys, order = _sort(keys, rows.live)
-    starts = _changes(keys)
-    first = order[starts]
-    keys = keys if starts.all() else keys[starts]
-    pairs = Pairs(
-        keys,
-        _gather(rows.signals, first),
-        _occasions(rows, first),
-        _gather(rows.times, first),
-        first,
-    )
-
     # Most pairs have one row, and are done.
-    repeated = ~starts
-    repeated[:-1] |= ~starts[1:]
-    merged = np.flatnonzero(repeated[starts])
-    order, starts = order[repeated], starts[repeated]
-    bounds = np.append(np.flatnonzero(starts), len(order))
+    count, merged, repeats, starts = _first_of_each(keys, order)
+    first = order[:count]
+    signals, times = _gather(rows.signals, first), _gather(rows.times, first)
+    pairs = Pairs(keys[:count], signals.copy(), _occasions(rows, first), times, first)
+    order, bounds = repeats, np.append(np.flatnonzero(starts), len(repeats))
     # A batch of whole pairs at a time bounds the memory, should most rows be repeats.
-    edges = np.unique(np.searchsorted(bounds, [*range(0, len(order), _BATCH_ROWS), len(order)]))
+    edges = np.unique(np.searchsorted(bounds, [*range(0, len(order), BATCH_ROWS), len(order)]))
     for begin, end in pairwise(edges):
         batch, part = merged[begin:end], slice(bounds[begin], bounds[end])
         results = _merge_repeats(rows, order[part], starts[part])
-        pairs.signals[batch], pairs.counts[batch], pairs.times[batch] = results
+        pairs.signals[batch], pairs.counts[batch], last_times = results
+        if times.flags.writeable:
+            times[batch] = last_times
     pairs.positions[merged] = np.maximum.reduceat(order, bounds[:-1])
     return pairs
 
 
-def _sort(keys: NDArray[np.int64], live: Mask) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
+def _sort(keys: NDArray[np.int64], live: Mask) -> tuple[NDArray[np.int64], Indices]:
     """The live rows' keys in order, and those rows."""
     keys[~live] = -1
     dropped = len(live) - np.count_nonzero(live)
@@ -65,8 +58,10 @@ def _sort(keys: NDArray[np.int64], live: Mask) -> tuple[NDArray[np.int64], NDArr
         order = np.argsort(keys)[dropped:].astype(np.int32)
         return keys[order], order
     # Sorting keys that carry their row is several times faster than argsort.
-    keys <<= row_bits
-    keys |= np.arange(len(keys), dtype=np.int32)
+    for first in range(0, len(keys), BATCH_ROWS):
+        part = keys[first : first + BATCH_ROWS]
+        part <<= row_bits
+        part |= np.arange(first, first + len(part))
     keys.sort()
     keys = keys[dropped:]
     order = keys.astype(np.int32)
@@ -75,24 +70,41 @@ def _sort(keys: NDArray[np.int64], live: Mask) -> tuple[NDArray[np.int64], NDArr
     return keys, order
 
 
-def _changes(values: NDArray[np.generic]) -> Mask:
-    return np.concatenate(([True], values[1:] != values[:-1]))
+@kernel(int64[::1], int32[::1])
+def _first_of_each(keys: NDArray[np.int64], order: Indices) -> tuple[int, Indices, Indices, Mask]:
+    """Move each run's first key and row to the front, in place, and count the runs.
+
+    Also the runs with several rows, all of those rows, and which of them start a run.
+    """
+    merged, repeats = np.empty(len(keys) // 2, np.int32), np.empty_like(order)
+    starts = np.empty(len(keys), np.bool_)
+    count = runs = rows = start = 0
+    for end in range(1, len(keys) + 1):
+        if end < len(keys) and keys[end] == keys[start]:
+            continue
+        if end - start > 1:
+            merged[runs], runs = count, runs + 1
+            for place in range(start, end):
+                repeats[rows], starts[rows], rows = order[place], place == start, rows + 1
+        keys[count], order[count] = keys[start], order[start]
+        count, start = count + 1, end
+    return count, merged[:runs], repeats[:rows], starts[:rows]
 
 
-def _gather(values: NDArray[Value], index: NDArray[np.int32]) -> NDArray[Value]:
-    """A column that the file lacks is one broadcast value, which needs no look-ups."""
-    return values[index] if values.strides[0] else np.full(len(index), values[0])
+def _gather(values: NDArray[Value], index: Indices) -> NDArray[Value]:
+    """A column that the file lacks is one broadcast value, and stays so."""
+    return values[index] if values.strides[0] else np.broadcast_to(values[0], len(index))
 
 
-def _occasions(rows: Rows, index: NDArray[np.int32]) -> NDArray[np.int32]:
-    repeats = _gather(rows.repeats, index)
-    np.fmax(repeats, 1, out=repeats).clip(max=_MAX_COUNT, out=repeats)
-    return np.ceil(repeats, out=repeats).astype(np.int32)
+def _occasions(rows: Rows, index: Indices) -> Indices:
+    repeats = rows.repeats[index if rows.repeats.strides[0] else [0]]
+    counts = np.ceil(np.fmax(repeats, 1).clip(max=_MAX_COUNT))
+    return np.broadcast_to(counts, len(index)).astype(np.int32)
 
 
 def _merge_repeats(
-    rows: Rows, index: NDArray[np.int32], starts: Mask
-) -> tuple[NDArray[np.int8], NDArray[np.int32], NDArray[np.float64]]:
+    rows: Rows, index: Indices, starts: Mask
+) -> tuple[NDArray[np.int8], Indices, NDArray[np.float64]]:
     """The signal, count and last time of each run of rows that `starts` marks."""
     at, pair = np.flatnonzero(starts), np.cumsum(starts, dtype=np.int32) - 1
     signals, times = rows.signals[index], rows.times[index]
@@ -108,7 +120,7 @@ def _merge_repeats(
     return merged, counts, np.fmax.reduceat(times, at)
 
 
-def _is_rejected(rows: Rows, index: NDArray[np.int32], at: NDArray[np.intp]) -> Mask:
+def _is_rejected(rows: Rows, index: Indices, at: NDArray[np.intp]) -> Mask:
     signals, bought = rows.signals[index], rows.bought[index]
     times = np.fmax(rows.times[index], np.finfo(np.float64).min)
     interest = signals > Signal.REJECTION
@@ -126,9 +138,7 @@ def _is_rejected(rows: Rows, index: NDArray[np.int32], at: NDArray[np.intp]) -> 
     return disliked | returned
 
 
-def _count(
-    rows: Rows, index: NDArray[np.int32], pair: NDArray[np.int32], length: int
-) -> NDArray[np.int32]:
+def _count(rows: Rows, index: Indices, pair: Indices, length: int) -> Indices:
     """Rows of one moment and one visit, such as two lines of an invoice, are one occasion."""
     times, visits = rows.times[index], rows.visits.codes[index]
     occasions = _occasions(rows, index)

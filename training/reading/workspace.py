@@ -2,7 +2,6 @@
 
 import glob
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +14,8 @@ import numpy as np
 import pyarrow
 from numpy.typing import NDArray
 
-from training.reading.columns import Column
+from training.reading.columns import BATCH_ROWS, Column
+from training.reading.interning import Interner
 
 # In scratch files, ASCII's own separators are the delimiter and a line break within a cell.
 SEPARATOR, LINE_BREAK = "\x1f", "\x1e"
@@ -35,24 +35,31 @@ class Workspace:
         """Evaluate named SQL expressions for each row of a file, in one pass over it."""
         selected = ", ".join(f"{sql} AS {name}" for name, sql in {**texts, **others}.items())
         rows = self.database.sql(f"SELECT {selected} FROM {scan}", params=bind(path))
-        table: Any = rows.to_arrow_table()
-        arrays = {name: np.require(table[name].to_numpy(), requirements="W") for name in others}
-        with ThreadPoolExecutor() as pool:
-            columns = dict(zip(texts, pool.map(_encoded, table.select(texts).columns), strict=True))
-        del table
-        pyarrow.default_memory_pool().release_unused()
-        return columns, arrays
+        batches: Any = rows.to_arrow_reader(BATCH_ROWS)
+        interners = {name: Interner() for name in texts}
+        # These grow in place. Joining parts would take as much fresh memory again.
+        stores = {name: bytearray() for name in batches.schema.names}
+        for batch in batches:
+            for name, cells in zip(stores, batch.columns, strict=True):
+                values = interners[name].add(cells) if name in texts else cells.to_numpy(False)
+                stores[name] += values.data
+        kinds = pyarrow.RecordBatch.from_pylist([], batches.schema)
+        return (
+            {name: _column(stores[name], interners[name].words()) for name in texts},
+            {
+                name: np.frombuffer(stores[name], kinds[name].to_numpy(False).dtype)
+                for name in others
+            },
+        )
 
 
-def _encoded(cells: pyarrow.ChunkedArray) -> Column:
-    if not len(cells):
-        return Column.empty(0)
-    chunks = cells.dictionary_encode(null_encoding="encode").chunks
-    words = chunks[-1].dictionary.to_pylist()
-    texts = [(word or "").replace(LINE_BREAK, "\n").strip() for word in words]
+def _column(store: bytearray, words: list[str]) -> Column:
+    codes = np.frombuffer(store, np.int32)
+    texts = [word.replace(LINE_BREAK, "\n").strip() for word in words]
     distinct = Column.of(np.arange(len(texts)), texts)
-    codes = [distinct.codes.take(chunk.indices.to_numpy()) for chunk in chunks]
-    return Column(np.concatenate(codes), distinct.values)
+    for part in np.array_split(codes, len(codes) // BATCH_ROWS + 1):
+        part[:] = distinct.codes.take(part)
+    return Column(codes, distinct.values)
 
 
 def bind(path: Path) -> dict[str, str]:
@@ -74,4 +81,6 @@ def open_workspace() -> Iterator[Workspace]:
         ) as database,
     ):
         database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+        # Lets DuckDB parse ahead while we number the last batch.
+        database.execute("SET streaming_buffer_size = '32MB'")
         yield Workspace(database, Path(folder))
