@@ -28,7 +28,7 @@ PEERS = {
     "popularity": ["-"],
     "ALS": [f"{f},{r},{a}" for f in (32, 128) for r in (10, 30, 100) for a in (2, 6, 20)],
     "EASE": ["30", "100", "300", "1000"],
-    "BiVAE": ["20,500"],
+    "BiVAE": ["20,500,0.001"],
 }
 METRICS = ("recall@20", "ndcg@20", "coverage@20")
 
@@ -43,7 +43,7 @@ def main() -> None:
     parser.add_argument("--set", action="append", default=[], help="passed on to dualvae train")
     parser.add_argument("--ALS", nargs="+", metavar="FACTORS,REGULARIZATION,ALPHA")
     parser.add_argument("--EASE", nargs="+", metavar="RIDGE")
-    parser.add_argument("--BiVAE", nargs="+", metavar="WIDTH,EPOCHS")
+    parser.add_argument("--BiVAE", nargs="+", metavar="WIDTH,EPOCHS,RATE")
     options = parser.parse_args()
     header(options.split.name, *METRICS, "seconds", "peak GB")
     for method in options.methods:

@@ -58,11 +58,13 @@ def cornac_data(user_items: csr_array):
     return Dataset(users, items, *names, pairs, seed=0)
 
 
-def bivae(user_items: csr_array, width: float, epochs: float) -> Scores:
+def bivae(user_items: csr_array, width: float, epochs: float, rate: float) -> Scores:
     from cornac.models import BiVAECF
 
     shape = {"k": int(width), "encoder_structure": [2 * int(width)]}
-    model = BiVAECF(**shape, n_epochs=int(epochs), batch_size=128, use_gpu=False, seed=0)
+    model = BiVAECF(
+        **shape, n_epochs=int(epochs), learning_rate=rate, batch_size=128, use_gpu=False, seed=0
+    )
     network = model.fit(cornac_data(user_items)).bivae
     return lambda rows: (network.mu_theta[rows] @ network.mu_beta.T).numpy()
 

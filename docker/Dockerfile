@@ -30,5 +30,5 @@ FROM base AS trainer
 COPY --from=trainer-build /opt/venv /opt/venv
 COPY docker/train.sh /app/train.sh
 USER 10001
-RUN python -c "import model.scoring.profiles"
+RUN python -c "import model.scoring.profiles, training.reading"
 CMD ["dualvae", "--help"]

@@ -26,7 +26,7 @@ GRID = {
     "latent_weight": (0.25, 0.4, 0.55, 0.7, 0.8),
     "power": (0.5, 0.75, 1),
 }
-TIME_GRID = {"trend": (0, 0.25, 0.5, 0.75, 1), "half_life": (0, 100, 25, 6)}
+TIME_GRID = {"trend": (0, 0.25, 0.5, 0.75, 1, 1.5), "half_life": (0, 100, 25, 6)}
 TIME_START = {"trend": 0.5, "half_life": 25}
 FEWEST_HISTORIES = 20
 POOL = 300

@@ -78,7 +78,7 @@ def default(users: int, items: int, pairs: int) -> FitSettings:
         kl_weight=0.2,
         mix=0.25,
         # A short history has little to spare.
-        dropout=round(_clip((pairs / users - 15) / 50, 0.1, 0.5), 2),
+        dropout=round(_clip((pairs / users - 20) / 40, 0.05, 0.5), 2),
         noise=0.3,
         balance=0.1,
         smoothing=0.5,

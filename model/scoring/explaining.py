@@ -3,11 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import float32
 
 from model.scoring import kernels
 from model.scoring.arrays import Floats, best
-from model.scoring.compiled import FLOATS, MATRIX, kernel
 from model.scoring.live import LiveModel
 from model.scoring.profiles import Personal, Profile, by_aspect
 from model.signals import Signal
@@ -80,16 +78,7 @@ def attribution(profile: Personal, item: int, latent: float) -> Floats:
     target = scorer.weights.item_latents[item].astype(np.float32)
     pulls = scorer.encoder.pulls(profile.encoding, sources, strengths, target)
     links = kernels.links_into(*scorer.links, sources, item) * strengths
-    return _shared_out(pulls, latent, links, profile.links_scale)
-
-
-@kernel(MATRIX, float32, FLOATS, float32)
-def _shared_out(pulls: Floats, latent: float, links: Floats, links_scale: float) -> Floats:
-    parts = np.maximum(pulls, np.float32(0))
-    totals = np.maximum(parts.sum(axis=0), np.float32(1e-30))
-    for row, aspect in np.ndindex(parts.shape):
-        parts[row, aspect] = parts[row, aspect] / totals[aspect] * latent + links_scale * links[row]
-    return parts
+    return kernels.shared_out(pulls, latent, links, profile.links_scale)
 
 
 def summary(live: LiveModel, profile: Profile, item: int, breakdown: Breakdown) -> str:

@@ -98,6 +98,16 @@ def links_into(
     return found
 
 
+@kernel(MATRIX, float32, FLOATS, float32)
+def shared_out(pulls: Floats, latent: float, links: Floats, links_scale: float) -> Floats:
+    """Each source's share of `latent` by its positive pull in each aspect, plus its link."""
+    parts = np.maximum(pulls, np.float32(0))
+    totals = np.maximum(parts.sum(axis=0), np.float32(1e-30))
+    for row, aspect in np.ndindex(parts.shape):
+        parts[row, aspect] = parts[row, aspect] / totals[aspect] * latent + links_scale * links[row]
+    return parts
+
+
 @kernel(FLOATS, int64, exact=True)
 def mean_of_best(values: Floats, count: int) -> float:
     largest = np.zeros(min(count, len(values)) + 1, np.float32)

@@ -102,6 +102,20 @@ def test_commas_in_cells_do_not_outvote_the_header(read):
     assert read("user\titem\nann\ta,b,c,d\n").pairs == {("ann", "a,b,c,d")}
 
 
+def test_rows_keep_their_order_across_batches(read):
+    count = 1_200_000  # Several of DuckDB's buffers.
+    rows = "".join(f"u{row:07},i{row % 7},{10**9 + row}\n" for row in range(count))
+    data = read("user,item,timestamp\n" + rows).interactions
+    assert (data.positions == range(count)).all()
+    assert (data.times - 10**9 == data.positions).all()
+
+
+def test_damage_after_the_first_batches_is_an_error_and_not_the_end(read):
+    rows = "".join(f"Zoë {row},{row}\n" for row in range(1_500_000)).encode()
+    with pytest.raises(UserError, match=r"data0\.csv"):
+        read(b"user,item\n" + rows + b"Zo\xeb,1\nann,2\n")
+
+
 def test_ids_like_comments_are_data(read):
     rows = "".join(f"{'#' * (row % 5 == 0)}u{row},tea\n" for row in range(200))
     assert read("user,item\n" + rows).report.rows_kept == 200
