@@ -19,7 +19,7 @@ class ServiceSettings(BaseSettings):
     read_key: SecretStr | None = None
     allowed_hosts: str = ""  # Separated by commas.
     event_types: dict[str, Meaning] = {}
-    cache_mb: int = Field(default=16, ge=0)
+    cache_mb: int = Field(default=8, ge=0)
 
     @property
     def has_keys(self) -> bool:

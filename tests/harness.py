@@ -119,7 +119,8 @@ class Server:
                 stdout=output,
                 stderr=output,
                 cwd=cwd,
-                env=environment(**variables),
+                # A killed server leaves its metrics folder behind.
+                env=environment(TMPDIR=str(log.parent), **variables),
                 start_new_session=True,
             )
         self.http = self.client()

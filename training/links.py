@@ -7,6 +7,7 @@ import heapq
 
 import numba
 import numpy as np
+import torch
 from scipy.sparse import csr_array
 
 from model.scoring.arrays import Floats, Indices
@@ -16,12 +17,12 @@ Sparse = tuple[Indices, Indices]
 HISTORY_POWER = 0.25
 RIDGE = 20.0
 OWN_RIDGE = 1.0
-BLOCK_BYTES = 256 << 20
+BLOCK_BYTES, SOLVED_BYTES = 256 << 20, 8 << 20
 LONGEST_HISTORY = 2000
 STRIPES = 32
 
 
-def fit_links(user_items: csr_array, neighbours: int) -> csr_array:
+def fit_links(user_items: csr_array, neighbours: int, device: torch.device) -> csr_array:
     """`B` as (source item, target item): what having the source adds to the target's score."""
     item_count = user_items.shape[1]
     if not neighbours:
@@ -41,7 +42,7 @@ def fit_links(user_items: csr_array, neighbours: int) -> csr_array:
         wanted = csr_array((slots, (part.ravel()[slots], slots)), shape=(item_count, part.size))
         wanted_by = (wanted.indptr.astype(np.int32), wanted.indices.astype(np.int32))
         blocks = _blocks(by_user, by_item, weights, part, wanted_by)
-        _solve(blocks, values[start : start + chunk])
+        _solve(blocks, values[start : start + chunk], device)
     targets, places = np.nonzero(chosen >= 0)
     entries = (chosen[targets, places], targets.astype(np.int32))
     return csr_array((values[targets, places], entries), shape=(item_count, item_count))
@@ -127,28 +128,14 @@ def _blocks(
     return blocks
 
 
-@numba.njit(cache=True, parallel=True, fastmath=True)
-def _solve(blocks: Floats, values: Floats) -> None:
-    """Overwrite `values` with the ridge solutions, by Cholesky on the lower triangles."""
-    count = blocks.shape[1]
-    for target in numba.prange(len(blocks)):
-        block, solution = blocks[target], values[target]
-        for i in range(count):
-            line = block[i]
-            line[i] += RIDGE + OWN_RIDGE * line[i]
-            for j in range(i + 1):
-                rest = line[j] - _dot(line, block[j], j)
-                line[j] = rest / block[j, j] if j < i else np.sqrt(rest)
-            solution[i] = (solution[i] - _dot(line, solution, i)) / line[i]
-        for i in range(count - 1, -1, -1):
-            solution[i] /= block[i, i]
-            for j in range(i):
-                solution[j] -= block[i, j] * solution[i]
-
-
-@numba.njit(cache=True, fastmath=True, inline="always")
-def _dot(left: Floats, right: Floats, length: int) -> np.float32:
-    total = np.float32(0)
-    for index in range(length):
-        total += left[index] * right[index]
-    return total
+def _solve(blocks: Floats, values: Floats, device: torch.device) -> None:
+    """Overwrite `values` with the ridge solutions. Cholesky reads only the filled triangles."""
+    together = max(SOLVED_BYTES // blocks[0].nbytes, 1)
+    for grams, sides in zip(
+        *(torch.from_numpy(x).split(together) for x in (blocks, values)), strict=True
+    ):
+        grams = grams.to(device)
+        grams.diagonal(dim1=1, dim2=2).mul_(1 + OWN_RIDGE).add_(RIDGE)
+        upper = torch.linalg.cholesky(grams.mT, upper=True)
+        halfway = torch.linalg.solve_triangular(upper.mT, sides.to(device)[..., None], upper=False)
+        sides.copy_(torch.linalg.solve_triangular(upper, halfway, upper=True)[..., 0])

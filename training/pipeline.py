@@ -72,7 +72,9 @@ def train(
     fit.reorder_aspects(order)
     for _ in track([fit], "Linking items"):
         fitted = Fitted.of(
-            fit, fit_links(user_items, fit_settings.neighbours), popularity_of(data, everything)
+            fit,
+            fit_links(user_items, fit_settings.neighbours, fit.device),
+            popularity_of(data, everything),
         )
         all_histories = histories_of(data, everything, data.history_count)
         scorer = fitted.scorer(blend, all_histories)
@@ -138,7 +140,9 @@ def _validated(
     if not len(split.judged):
         return blend, None
     fitted = Fitted.of(
-        fit, fit_links(known, fit_settings.neighbours), popularity_of(data, split.fitted)
+        fit,
+        fit_links(known, fit_settings.neighbours, fit.device),
+        popularity_of(data, split.fitted),
     )
     kept, held = (histories_of(data, m, data.history_count) for m in (~split.held, split.held))
     histories = [kept[row] for row in split.judged]

@@ -139,3 +139,12 @@ def test_a_database_that_comes_back_older_is_refused(models, moved, postgres):
         for attempt in (log.last_position, lambda: log.append([event("v")])):
             with pytest.raises(LogError, match="older copy"):
                 attempt()
+
+
+def test_a_damaged_entry_is_a_fault_of_the_log(models, events):
+    with closing(open_log(models, events)) as log:
+        log.append([ItemChange("1", {"title": "Tent"}, 0)])
+        with log.writing():
+            log.write("UPDATE dualvae_entries SET detail = ?", ["{"])
+        with pytest.raises(LogError, match=r"Entry \d+ .* is damaged"):
+            list(log.entries())

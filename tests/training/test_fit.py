@@ -48,7 +48,9 @@ def test_the_numpy_scorer_agrees_with_the_torch_network(user_items, preset, chan
         rates = gates * dots.sigmoid()
     else:
         rates = gates.sqrt() * (dots / settings.tau).exp() * items.popularity
-    fitted = Fitted.of(fit, links.fit_links(user_items, 0), Popularity(ones, ones, ones))
+    fitted = Fitted.of(
+        fit, links.fit_links(user_items, 0, fit.device), Popularity(ones, ones, ones)
+    )
     scorer = fitted.scorer(PUBLISHED_BLEND)
     for user, row in enumerate(user_items.toarray()):
         profile = scorer.profile(NO_HISTORY.plus([(item, 1, 0) for item in row.nonzero()[0]]))
@@ -57,9 +59,14 @@ def test_the_numpy_scorer_agrees_with_the_torch_network(user_items, preset, chan
         np.testing.assert_allclose(latent, expected, rtol=2e-3, atol=1e-4 * latent.max())
 
 
-def test_links_solve_each_items_ridge_regression(user_items, monkeypatch):
+@pytest.mark.parametrize("device", DEVICES)
+def test_links_solve_each_items_ridge_regression(user_items, monkeypatch, device):
+    monkeypatch.setattr(links, "SOLVED_BYTES", 4 * 8 * 8 * 3)
     monkeypatch.setattr(links, "BLOCK_BYTES", 4 * 8 * 8 * 7)
-    found, dense = links.fit_links(user_items, 8).toarray(), user_items.toarray()
+    found, dense = (
+        links.fit_links(user_items, 8, torch.device(device)).toarray(),
+        user_items.toarray(),
+    )
     gram = dense.T @ (dense * dense.sum(axis=1, keepdims=True) ** -links.HISTORY_POWER)
     closeness = gram / np.sqrt(np.maximum(dense.sum(axis=0), 1))
     for item in range(40):
