@@ -17,6 +17,7 @@ WHITENING_SAMPLE = 200_000
 ROWS_AT_ONCE = 50_000
 TONE_RIDGE = 2
 TONE_SIZE = 0.4
+FAINTEST = 0.1
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,9 @@ def _whitened(vectors: Vectors, ratings: Tensor, training: Places, width: int) -
     along = axes.T @ (sample.T @ ratings[rows]) / len(rows)
     tone = axes @ (along / (variances + TONE_RIDGE / len(rows)))
     tone *= TONE_SIZE / (sample @ tone).std().clamp(min=1e-6)
-    whitening = (axes / (variances + 1e-6).sqrt())[:, 1 - width :]
+    # Stretched to full size, faint components would drown the topics of a few stock phrases.
+    floor = FAINTEST * float(variances[-1]) + 1e-6
+    whitening = (axes / variances.clamp(min=floor).sqrt())[:, 1 - width :]
     parts = []
     for start in range(0, len(vectors), ROWS_AT_ONCE):
         part = torch.from_numpy(vectors[start : start + ROWS_AT_ONCE].astype(np.float32)) - centre
