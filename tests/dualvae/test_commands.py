@@ -17,12 +17,13 @@ def test_train_reports_and_the_bundle_outlives_its_input(sample, tmp_path):
     cut = len(rows) * 4 // 5
     (tmp_path / "train.csv").write_text("\n".join([header, *rows[:cut], rows[0]]))
     (tmp_path / "test.csv").write_text("\n".join([header, *rows[cut:], rows[0]]))
-    titles = "".join(f"{item},[red]\x1b[0m:smile:\n" for item in range(1, 513))
-    (tmp_path / "items.csv").write_text("item,title\n" + titles)
-    result = cli("train", "train.csv", "--items", "items.csv", *QUICK_FLAGS, cwd=tmp_path)
+    titles = "".join(f"{item},[red]\x1b[0m:smile:é\n" for item in range(1, 513))
+    (tmp_path / "items.csv").write_text("item,title\n" + titles, "utf-8")
+    arguments = ("train.csv", "--items", "items.csv", *QUICK_FLAGS)
+    result = cli("train", *arguments, cwd=tmp_path, PYTHONIOENCODING="ascii")
     for expected in (f"{cut + 1:,} read", "1 merged", "popularity", "Next: dualvae serve"):
         assert expected in result.stdout
-    assert r"[red]\x1b[0m:smile:" in result.stdout
+    assert r"[red]\x1b[0m:smile:\xe9" in result.stdout
     assert "Fitting" in result.stderr
     (tmp_path / "train.csv").unlink()
     figures = json.loads(cli("evaluate", "test.csv", "--json", cwd=tmp_path).stdout)
