@@ -59,7 +59,8 @@ def _clip(value: float, least: float, most: float) -> float:
 
 
 def default(users: int, items: int, pairs: int) -> FitSettings:
-    """Dense data wants a softer link and more neighbours; large data needs fewer passes."""
+    """Dense data wants a softer link, more neighbours and less NRC; large data, fewer passes."""
+    crowding = _clip(1000 * pairs / (users * items), 1, 40)
     return FitSettings(
         published=False,
         aspects=8,
@@ -72,13 +73,13 @@ def default(users: int, items: int, pairs: int) -> FitSettings:
         learning_rate=0.01,
         negatives=round(_clip(items / 32, 512, 1024)),
         neighbours=round(_clip(pairs / items, 100, 200)),
-        tau=round(0.105 * _clip(1000 * pairs / (users * items), 1, 40) ** 0.14, 3),
+        tau=round(0.105 * crowding**0.14, 3),
         aspect_temperature=0.2,
-        gamma=0.1,
+        gamma=round(0.3 * crowding**-0.3, 2),
         kl_weight=0.2,
         mix=0.25,
         # A short history has little to spare.
-        dropout=round(_clip((pairs / users - 20) / 40, 0.05, 0.5), 2),
+        dropout=round(_clip((pairs / users - 20) / 30, 0.15, 0.65 * crowding**-0.07), 2),
         noise=0.3,
         balance=0.1,
         smoothing=0.5,
@@ -92,7 +93,7 @@ def paper(users: int, items: int, pairs: int) -> FitSettings:
         published=True,
         aspects=5,
         width=20,
-        epochs=math.ceil(_clip(2_400_000 / (users + items), 32, 150)),
+        epochs=math.ceil(_clip(2_400_000 / (users + items), 48, 150)),
         batch=128,
         learning_rate=0.006,
         negatives=1024,
