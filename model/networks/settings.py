@@ -93,7 +93,7 @@ def paper(users: int, items: int, pairs: int) -> FitSettings:
         published=True,
         aspects=5,
         width=20,
-        epochs=math.ceil(_clip(2_400_000 / (users + items), 48, 150)),
+        epochs=math.ceil(_clip(2_400_000 / (users + items), 32, 150)),
         batch=128,
         learning_rate=0.006,
         negatives=1024,
