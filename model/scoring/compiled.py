@@ -4,7 +4,9 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import ir
 from numba import float32, int32
+from numba.extending import intrinsic
 
 Loop = TypeVar("Loop")
 
@@ -26,3 +28,18 @@ def kernel(*arguments: Any, exact: bool = False) -> Callable[[Loop], Loop]:
         arguments, cache=True, nogil=True, fastmath=not exact, error_model="numpy"
     )
     return cast(Callable[[Loop], Loop], compiler)
+
+
+def _prefetch(_: Any, address: numba.types.Integer) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        # For reading, into every level, as data.
+        builder.call(function, [builder.inttoptr(arguments[0], pointer), flag(0), flag(3), flag(1)])
+
+    return numba.void(address), emit
+
+
+# In a kernel: ask for the cache line at an address, without waiting for it. This cannot fault.
+prefetch = cast(Callable[[int], None], intrinsic(_prefetch))

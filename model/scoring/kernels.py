@@ -5,8 +5,9 @@ from numba import boolean, float32, int8, int16, int64, uint8
 from numpy.typing import NDArray
 
 from model.scoring.arrays import Floats, Indices
-from model.scoring.compiled import FLOATS, INDICES, MATRIX, kernel, readonly
+from model.scoring.compiled import FLOATS, INDICES, MATRIX, kernel, prefetch, readonly
 
+CACHE_LINE, ITEMS_AHEAD = 64, 4
 _LINKS = (readonly(int64), INDICES, FLOATS)
 
 
@@ -25,7 +26,12 @@ def latent_scores(
     aspects, width = user_vectors.shape
     shares, totals = np.empty((len(items), aspects), np.float32), np.empty(len(items), np.float32)
     one, tiny = np.float32(1), np.float32(1e-30)
+    start, size = np.int64(item_vectors.ctypes.data), item_vectors.strides[0]
     for place, item in enumerate(items):
+        # The items lie scattered, and waiting for each would take longer than scoring it.
+        ahead = start + size * items[min(place + ITEMS_AHEAD, len(items) - 1)]
+        for address in range(ahead, ahead + size, CACHE_LINE):
+            prefetch(address)
         for aspect in range(aspects):
             dot = np.float32(0)
             for index in range(width):
