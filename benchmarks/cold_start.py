@@ -12,11 +12,11 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.harness import load, split_files, train
-from model.entries import Event
-from model.scoring.arrays import best
-from training.evaluation import evaluate
-from training.interactions import Interactions
-from training.reading import read_interactions
+from dualvae_model.arrays import best
+from dualvae_model.events.entries import Event
+from dualvae_training.dataset import Interactions
+from dualvae_training.reading import read_interactions
+from dualvae_training.validation.evaluation import evaluate
 
 
 def write_rows(path: Path, rows) -> Path:

@@ -12,11 +12,11 @@ from sklearn.preprocessing import normalize
 
 from benchmarks.harness import evaluate, header, load, row, split_files, train
 from benchmarks.peers import fit_als
-from model.scoring.explaining import REASONS, break_down
-from model.scoring.history import NO_HISTORY
-from model.scoring.live import LiveModel
-from model.scoring.options import ListOptions
-from training.reading import read_items
+from dualvae_model.events.history import NO_HISTORY
+from dualvae_model.explaining import REASONS, break_down
+from dualvae_model.live import LiveModel
+from dualvae_model.options import ListOptions
+from dualvae_training.reading import read_items
 
 USERS = 500
 WELL_KNOWN = 20

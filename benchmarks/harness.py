@@ -7,8 +7,8 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from model.scoring.live import LiveModel
-from service.state import current_model
+from dualvae_model.live import LiveModel
+from dualvae_model.state import current_model
 
 DUALVAE = [sys.executable, "-m", "dualvae"]
 

@@ -16,11 +16,11 @@ from scipy.sparse import csr_array, csr_matrix
 from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import split_files
-from model.scoring.arrays import best
-from training.metrics import CUTOFFS, figures
-from training.popularity import popularity_of
-from training.reading import read_interactions
-from training.split import histories_of, hold_out, interest_matrix
+from dualvae_model.arrays import best
+from dualvae_training.fitting.popularity import popularity_of
+from dualvae_training.reading import read_interactions
+from dualvae_training.validation.metrics import CUTOFFS, figures
+from dualvae_training.validation.split import histories_of, hold_out, interest_matrix
 
 Scores = Callable[[np.ndarray], np.ndarray]  # From rows of the matrix to (rows, items).
 

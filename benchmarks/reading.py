@@ -17,7 +17,7 @@ from typing import TypeVar
 
 import duckdb
 
-from training.reading import read_interactions
+from dualvae_training.reading import read_interactions
 
 Result = TypeVar("Result")
 

@@ -9,14 +9,14 @@ import numpy as np
 import torch
 
 from benchmarks.harness import header, row
-from model.networks.dgclr import Edges
-from model.networks.review_settings import ReviewSettings
-from training.reading import read_reviews
-from training.reviews.biases import Biases
-from training.reviews.encoding import text_vectors
-from training.reviews.fit import fit_reviews
-from training.reviews.graph import Graph, split_rows
-from training.reviews.pipeline import measure
+from dualvae_model.networks.dgclr import Edges
+from dualvae_model.networks.review_settings import ReviewSettings
+from dualvae_training.reading import read_reviews
+from dualvae_training.reviews.biases import Biases
+from dualvae_training.reviews.encoding import text_vectors
+from dualvae_training.reviews.fit import fit_reviews
+from dualvae_training.reviews.graph import Graph, split_rows
+from dualvae_training.reviews.pipeline import measure
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 ABLATIONS = {

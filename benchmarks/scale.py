@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.harness import DUALVAE, header, load, row
 from benchmarks.load import private_megabytes, running
 from benchmarks.serving import Traffic
-from training.sample import power_law_pairs
+from dualvae_training.sample import power_law_pairs
 
 STAGES = ("Reading", "Rows:", "Fitting", "Validating", "Finishing", "Linking", "Listing")
 NAMES = dict(zip(STAGES, STAGES, strict=True)) | {

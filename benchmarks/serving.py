@@ -20,9 +20,9 @@ from scipy.sparse import csr_matrix, save_npz
 from benchmarks.harness import DUALVAE, header, load, measured, row
 from benchmarks.load import Rate, Running, private_megabytes, running
 from benchmarks.peers import cornac_data, fit_als
-from model.entries import ItemChange
-from model.scoring.live import LiveModel
-from service.log import open_log
+from dualvae_model.events.entries import ItemChange
+from dualvae_model.events.log import open_log
+from dualvae_model.live import LiveModel
 
 DISTINCT = 60_000
 CATEGORIES = 10

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import header, load, row
-from model.scoring.arrays import best
-from model.scoring.history import NO_HISTORY
-from model.scoring.options import ListOptions
-from model.scoring.ranking import Rules, eligible_items, ranking
+from dualvae_model.arrays import best
+from dualvae_model.events.history import NO_HISTORY
+from dualvae_model.options import ListOptions
+from dualvae_model.retrieval.ranking import Rules, eligible_items, ranking
 
 DEPTHS = (20, 500)
 

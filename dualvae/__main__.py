@@ -1,4 +1,4 @@
-from dualvae.cli import main
+from dualvae.commands.cli import main
 
 if __name__ == "__main__":
     main()

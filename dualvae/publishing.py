@@ -6,27 +6,27 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from dualvae.terminal import say
-from model.errors import UserError
-from model.scoring.directory import ModelDirectory, Shelf
-from service.log import EventLog, log_of, open_log
+from dualvae.commands.terminal import say
+from dualvae_model.errors import UserError
+from dualvae_model.events.log import EventLog, log_of, open_log
+from dualvae_model.store.versions import ModelDirectory, VersionStore
 
 
 def log_to_train_on(directory: ModelDirectory, events: str | None, force: bool) -> EventLog:
     """Starting a new log beside a model that has one would forget its erasures."""
-    for shelf in () if force else (directory, directory.reviews):
-        if manifests := shelf.manifests():
-            return log_of(shelf.current_manifest() or manifests[-1], directory.path, events)
+    for store in () if force else (directory, directory.reviews):
+        if manifests := store.manifests():
+            return log_of(store.current_manifest() or manifests[-1], directory.path, events)
     return open_log(directory.path, events, create=True)
 
 
-def publish(shelf: Shelf[Any, Any], bundle: Any, held_back: str | None) -> bool:
+def publish(store: VersionStore[Any, Any], bundle: Any, held_back: str | None) -> bool:
     manifest = bundle.manifest.model_copy(update={"held_back": held_back})
-    return shelf.publish(replace(bundle, manifest=manifest))
+    return store.publish(replace(bundle, manifest=manifest))
 
 
 def say_next_step(
-    models: Path, version: str, held_back: str | None, serves: bool, shelf_flag: str = ""
+    models: Path, version: str, held_back: str | None, serves: bool, store_flag: str = ""
 ) -> None:
     if held_back:
         raise UserError(
@@ -37,7 +37,7 @@ def say_next_step(
     if serves:
         say(f"Next: dualvae serve{where}")
     else:
-        use = f"dualvae models{where}{shelf_flag} --use latest"
+        use = f"dualvae models{where}{store_flag} --use latest"
         say(f"Another version is pinned. To serve this one: {use}")
 
 

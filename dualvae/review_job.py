@@ -6,16 +6,16 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from dualvae.commands.terminal import note, say, show_table, track
 from dualvae.publishing import counted, log_to_train_on, publish, say_next_step
-from dualvae.terminal import note, say, show_table, track
-from model.networks.review_settings import ReviewSettings
-from model.scoring.directory import ModelDirectory
-from model.scoring.review_bundle import ReviewBundle, ReviewManifest
-from training.guard import far_fewer_rows
-from training.interactions import Reviews
-from training.logged import LogContents
-from training.reading import read_reviews
-from training.settings import parse_review_settings
+from dualvae_model.networks.review_settings import ReviewSettings
+from dualvae_model.reviews.bundle import ReviewBundle, ReviewManifest
+from dualvae_model.store.versions import ModelDirectory
+from dualvae_training.dataset import Reviews
+from dualvae_training.guard import far_fewer_rows
+from dualvae_training.logged import LogContents
+from dualvae_training.reading import read_reviews
+from dualvae_training.settings import parse_review_settings
 
 
 @dataclass(frozen=True)
@@ -32,19 +32,19 @@ class ReviewJob:
 
     def run(self) -> None:
         directory, started = ModelDirectory(self.models), time.monotonic()
-        settings, shelf = parse_review_settings(self.overrides), directory.reviews
-        with shelf.training():
+        settings, store = parse_review_settings(self.overrides), directory.reviews
+        with store.training():
             with closing(log_to_train_on(directory, self.events, self.force)) as log:
                 position = log.last_position()
                 erased = LogContents.of(log.id, log.standing_entries(position)).erased
             note("Reading")
             reviews, report = read_reviews(self.files, columns=self.columns, erased=erased)
             say(*report.lines())
-            bundle = self._train(reviews, settings, shelf.path, (log.id, position))
+            bundle = self._train(reviews, settings, store.path, (log.id, position))
             reason = None
-            if not self.force and (old := shelf.current_manifest()):
+            if not self.force and (old := store.current_manifest()):
                 reason = far_fewer_rows(len(reviews.ratings), old.counts["reviews"], old.version)
-            serves = publish(shelf, bundle, reason)
+            serves = publish(store, bundle, reason)
         _report(bundle.manifest, time.monotonic() - started)
         say_next_step(self.models, bundle.manifest.version, reason, serves, " --reviews")
 
@@ -52,11 +52,11 @@ class ReviewJob:
         self, reviews: Reviews, settings: ReviewSettings, folder: Path, log: tuple[str, int]
     ) -> ReviewBundle:
         # Torch takes seconds to import, so a mistake in a file is reported before it.
-        from training.devices import keep_freed_memory, memory_advice, pick_device
-        from training.reviews.encoding import text_vectors
-        from training.reviews.fit import fit_reviews
-        from training.reviews.graph import Graph, split_rows
-        from training.reviews.pipeline import assemble, require_enough
+        from dualvae_training.fitting.devices import keep_freed_memory, memory_advice, pick_device
+        from dualvae_training.reviews.encoding import text_vectors
+        from dualvae_training.reviews.fit import fit_reviews
+        from dualvae_training.reviews.graph import Graph, split_rows
+        from dualvae_training.reviews.pipeline import assemble, require_enough
 
         device, split = pick_device(self.device), split_rows(len(reviews.ratings), self.seed)
         require_enough(reviews, split)

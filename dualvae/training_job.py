@@ -12,19 +12,19 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Literal
 
+from dualvae.commands.terminal import note, say, show_table, track
 from dualvae.publishing import counted, log_to_train_on, publish, say_next_step
-from dualvae.terminal import note, say, show_table, track
-from model.errors import UserError
-from model.scoring.bundle import Bundle, Manifest
-from model.scoring.directory import ModelDirectory
-from model.signals import vocabulary
-from service.log import EventLog
-from service.settings import read_settings
-from training.guard import reason_to_hold_back
-from training.interactions import ItemFacts
-from training.logged import LogContents
-from training.reading import expand, read_interactions, read_items
-from training.settings import Settings
+from dualvae_model.errors import UserError
+from dualvae_model.events.log import EventLog
+from dualvae_model.events.signals import vocabulary
+from dualvae_model.store.bundle import Bundle, Manifest
+from dualvae_model.store.versions import ModelDirectory
+from dualvae_service.settings import read_settings
+from dualvae_training.dataset import ItemFacts
+from dualvae_training.guard import reason_to_hold_back
+from dualvae_training.logged import LogContents
+from dualvae_training.reading import expand, read_interactions, read_items
+from dualvae_training.settings import Settings
 
 # When to train: always, when the files or options changed, or when those or the event log did.
 Trigger = Literal["always", "files", "anything"]
@@ -66,13 +66,13 @@ class TrainingJob:
 
     def run_with_others(self, trigger: Trigger) -> None:
         """As one of `torchrun`'s processes."""
-        from training import team
-        from training.devices import pick_device
-        from training.fit import assist
+        from dualvae_training.fitting import distributed
+        from dualvae_training.fitting.devices import pick_device
+        from dualvae_training.fitting.dualvae import assist
 
         device = pick_device(self.settings.device)
-        with team.joined(device):
-            if team.rank():
+        with distributed.joined(device):
+            if distributed.rank():
                 assist(device)
             else:
                 self.run(trigger)
@@ -119,8 +119,8 @@ class TrainingJob:
                     f"{data.item_ids[0]!r}). Check the id columns above, and see --column."
                 )
         # Torch takes seconds to import, so a mistake in a file is reported before it.
-        from training.devices import keep_freed_memory, memory_advice
-        from training.pipeline import Inputs, train
+        from dualvae_training.fitting.devices import keep_freed_memory, memory_advice
+        from dualvae_training.pipeline import Inputs, train
 
         inputs = Inputs(data, log, listed, listed_at, fingerprint, self.synthetic)
         keep_freed_memory()

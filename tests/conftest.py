@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
-from model.errors import UserError
-from service.log import open_log
-from service.log.postgres import move_log
+from dualvae_model.errors import UserError
+from dualvae_model.events.log import open_log
+from dualvae_model.events.log.postgres import move_log
+from dualvae_training.sample import write_sample
 from tests.harness import BIN, RedisServer, Server, free_port, lacking, load, train
 from tests.postgres import PostgresServer
 from tests.reviews import train_reviews, write_reviews
-from training.sample import write_sample
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

@@ -17,8 +17,8 @@ import pytest
 import torch
 
 from dualvae.training_job import TrainingJob
-from service.state import current_model
-from training.settings import parse_settings
+from dualvae_model.state import current_model
+from dualvae_training.settings import parse_settings
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared" / "data"

@@ -7,8 +7,8 @@ from contextlib import closing
 import duckdb
 import pytest
 
-from model.entries import Event, ItemChange
-from service.log import open_log
+from dualvae_model.events.entries import Event, ItemChange
+from dualvae_model.events.log import open_log
 from tests.harness import QUICK_FLAGS, cli
 
 

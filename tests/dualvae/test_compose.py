@@ -7,7 +7,7 @@ import subprocess
 import pytest
 import yaml
 
-from model.scoring.directory import ModelDirectory
+from dualvae_model.store.versions import ModelDirectory
 from tests.harness import QUICK_FLAGS, ROOT, RedisServer, Server, environment, free_port, ids
 
 SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]

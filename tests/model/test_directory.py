@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import pytest
 
-from model.errors import UserError
-from model.scoring.directory import KEPT_BUNDLES, ModelDirectory
+from dualvae_model.errors import UserError
+from dualvae_model.store.versions import KEPT_BUNDLES, ModelDirectory
 from tests.harness import load
 
 

@@ -6,11 +6,11 @@ import pytest
 import torch
 from torch.nn.functional import cosine_similarity, normalize
 
-from model.networks import losses
-from model.networks.batches import batches
-from model.networks.dualvae import Frozen, PublishedSide, SphericalSide, draw_columns
-from model.networks.settings import PRESETS
-from model.networks.sparse import Rows, pool
+from dualvae_model.networks import losses
+from dualvae_model.networks.batches import batches
+from dualvae_model.networks.dualvae import Frozen, PublishedSide, SphericalSide, draw_columns
+from dualvae_model.networks.settings import PRESETS
+from dualvae_model.networks.sparse import SparseRows, pool
 
 ASPECTS, ROWS, COLUMNS, WIDTH = 3, 7, 11, 4
 
@@ -30,7 +30,9 @@ def matrix(exact):
 
 def rows_of(matrix):
     sparse = matrix.nonzero()
-    return Rows(torch.searchsorted(sparse[:, 0].contiguous(), torch.arange(ROWS + 1)), sparse[:, 1])
+    return SparseRows(
+        torch.searchsorted(sparse[:, 0].contiguous(), torch.arange(ROWS + 1)), sparse[:, 1]
+    )
 
 
 def batch_of(matrix):

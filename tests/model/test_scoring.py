@@ -7,14 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from model.scoring import profiles
-from model.scoring.arrays import best
-from model.scoring.explaining import attribution, break_down, summary
-from model.scoring.history import NO_HISTORY
-from model.scoring.options import ListOptions
-from model.scoring.ranking import eligible_items
-from model.signals import Signal
-from training import sketching
+from dualvae_model.arrays import best
+from dualvae_model.events.history import NO_HISTORY
+from dualvae_model.events.signals import Signal
+from dualvae_model.explaining import attribution, break_down, summary
+from dualvae_model.options import ListOptions
+from dualvae_model.retrieval.ranking import eligible_items
+from dualvae_model.terms import profiles
+from dualvae_training.assembly import sketching
 
 EVENTS = st.lists(
     st.tuples(st.integers(0, 511), st.sampled_from([0, 1, 2, 9]), st.floats(0, 1e9)), max_size=60

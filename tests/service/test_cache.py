@@ -3,7 +3,7 @@ import time
 
 import redis
 
-from service.cache import ENTRY_OVERHEAD, LocalCache, RedisCache
+from dualvae_service.cache import ENTRY_OVERHEAD, LocalCache, RedisCache
 from tests.harness import more, traffic, train, wait_for
 
 PATHS = [f"/recommend/{user}" for user in range(1, 21)]

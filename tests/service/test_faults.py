@@ -10,10 +10,10 @@ from contextlib import closing
 import httpx
 import pytest
 
-from model.errors import UserError
-from model.scoring.directory import ModelDirectory
-from service.log import open_log
-from service.log.sqlite import FILE_NAME
+from dualvae_model.errors import UserError
+from dualvae_model.events.log import open_log
+from dualvae_model.events.log.sqlite import FILE_NAME
+from dualvae_model.store.versions import ModelDirectory
 from tests.harness import BIN, QUICK_FLAGS, cli, load, more, traffic, train, wait_for
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
@@ -27,7 +27,7 @@ def post_event(client, number):
 def assert_only_whole_batches_and_all_acknowledged(models, results, events=None):
     live = load(models, events)
     acknowledged = {r[0] for r in results if not isinstance(r, Exception) and r[1] == 200}
-    stored = {user_id for user_id in live.user_ids() if user_id.startswith("u")}
+    stored = {user_id for user_id in live.users if user_id.startswith("u")}
     assert acknowledged
     assert acknowledged <= stored
     assert {len(live.history(user_id).items) for user_id in stored} == {10}

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from model.entries import AspectName, Erasure, Event, ItemChange
-from model.errors import UserError
-from service.log import LogError, open_log
-from service.log.base import ROWS_AT_ONCE
+from dualvae_model.errors import UserError
+from dualvae_model.events.entries import AspectName, Erasure, Event, ItemChange
+from dualvae_model.events.log import LogError, open_log
+from dualvae_model.events.log.base import ROWS_AT_ONCE
 from tests.harness import cli, load, train
 
 IDS = st.text(min_size=1, max_size=256) | st.sampled_from(["\0", "?", "$1", "'; --", "\\x00", "%s"])

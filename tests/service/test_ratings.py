@@ -7,11 +7,11 @@ from contextlib import closing
 
 import pytest
 
-from model.errors import UserError
-from model.scoring.directory import ModelDirectory
+from dualvae_model.errors import UserError
+from dualvae_model.store.versions import ModelDirectory
+from dualvae_training.reviews import encoding
 from tests.harness import cli, train, wait_for
 from tests.reviews import train_reviews
-from training.reviews import encoding
 
 
 def quotes(answer, source):

@@ -10,20 +10,20 @@ from scipy.sparse import csr_array
 from sklearn.metrics import adjusted_mutual_info_score, ndcg_score, recall_score
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from model.errors import UserError
-from model.networks.batches import batches
-from model.networks.settings import PRESETS
-from model.scoring.directory import ModelDirectory
-from model.scoring.history import NO_HISTORY
+from dualvae_model.errors import UserError
+from dualvae_model.events.history import NO_HISTORY
+from dualvae_model.networks.batches import batches
+from dualvae_model.networks.settings import PRESETS
+from dualvae_model.store.versions import ModelDirectory
+from dualvae_training.assembly.fitted import Fitted
+from dualvae_training.fitting import links
+from dualvae_training.fitting.devices import memory_advice
+from dualvae_training.fitting.dualvae import Fit, schedule
+from dualvae_training.fitting.popularity import Popularity
+from dualvae_training.parallel import for_rows
+from dualvae_training.settings import PUBLISHED_BLEND, parse_settings
+from dualvae_training.validation.metrics import figures
 from tests.harness import BIN, DEVICES, environment, free_port, load, train
-from training import links
-from training.devices import memory_advice
-from training.fit import Fit, schedule
-from training.fitted import Fitted
-from training.metrics import figures
-from training.parallel import for_rows
-from training.popularity import Popularity
-from training.settings import PUBLISHED_BLEND, parse_settings
 
 
 @pytest.fixture(scope="module")

@@ -7,18 +7,18 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from model.entries import AspectName, Erasure, Event, ItemChange
-from model.errors import UserError
-from model.scoring.directory import ModelDirectory
-from model.scoring.explaining import break_down, summary
-from model.scoring.options import ListOptions
-from model.signals import Signal
-from service.log import open_log
+from dualvae_model.errors import UserError
+from dualvae_model.events.entries import AspectName, Erasure, Event, ItemChange
+from dualvae_model.events.log import open_log
+from dualvae_model.events.signals import Signal
+from dualvae_model.explaining import break_down, summary
+from dualvae_model.options import ListOptions
+from dualvae_model.store.versions import ModelDirectory
+from dualvae_training.guard import reason_to_hold_back
+from dualvae_training.logged import LogContents
+from dualvae_training.reading import read_interactions
+from dualvae_training.validation.split import hold_out
 from tests.harness import QUICK_FLAGS, load, train
-from training.guard import reason_to_hold_back
-from training.logged import LogContents
-from training.reading import read_interactions
-from training.split import hold_out
 
 
 def write(path, *lines):
@@ -74,7 +74,7 @@ def test_fewer_items_than_aspects_and_short_lists(tmp_path, preset):
 def test_a_file_of_anonymous_orders_serves_baskets(tmp_path):
     rows = [f"o{order},{order % 2}-{(order + k) % 5}" for order in range(40) for k in range(3)]
     live = train(tmp_path / "models", write(tmp_path / "orders.csv", "order_id,item_id", *rows))
-    assert not list(live.user_ids())
+    assert not list(live.users)
     live.apply(1, Event("guest", "0-0", Signal.CART, 0))
     assert sorted(listed(live, "guest", n=4)) == ["0-1", "0-2", "0-3", "0-4"]
 

@@ -9,16 +9,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn.functional import cosine_similarity, leaky_relu
 
-from model.errors import UserError
-from model.networks import dgclr
-from model.networks.review_settings import ReviewSettings
-from model.scoring.ratings import Ratings
+from dualvae_model.errors import UserError
+from dualvae_model.networks import dgclr
+from dualvae_model.networks.review_settings import ReviewSettings
+from dualvae_model.reviews.ratings import Ratings
+from dualvae_training.reading import read_reviews
+from dualvae_training.reviews.fit import fit_reviews
+from dualvae_training.reviews.graph import Graph, split_rows
+from dualvae_training.reviews.pipeline import assemble, measure, require_enough
+from dualvae_training.reviews.quoting import LONGEST_QUOTE, passage
 from tests.harness import DEVICES
-from training.reading import read_reviews
-from training.reviews.fit import fit_reviews
-from training.reviews.graph import Graph, split_rows
-from training.reviews.pipeline import assemble, measure, require_enough
-from training.reviews.quoting import LONGEST_QUOTE, passage
 
 QUICK = ReviewSettings(width=8, factors=2, steps=10)
 

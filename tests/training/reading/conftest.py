@@ -3,9 +3,9 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from model.signals import Signal
-from training.interactions import Interactions
-from training.reading import ReadReport, read_interactions
+from dualvae_model.events.signals import Signal
+from dualvae_training.dataset import Interactions
+from dualvae_training.reading import ReadReport, read_interactions
 
 
 @dataclass

@@ -11,9 +11,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from model.errors import UserError
-from model.signals import Signal
-from training.reading import expand, read_items
+from dualvae_model.errors import UserError
+from dualvae_model.events.signals import Signal
+from dualvae_training.reading import expand, read_items
 
 PLAIN = "user,item\nann,café\nbob,tea\nZoë,tea\n"
 PAIRS = {("ann", "café"), ("bob", "tea"), ("Zoë", "tea")}

@@ -3,7 +3,7 @@ import pyarrow
 from hypothesis import given
 from hypothesis import strategies as st
 
-from training.reading.interning import Interner
+from dualvae_training.reading.interning import Interner
 
 CELLS = st.none() | st.text("a\0é", max_size=10) | st.text(max_size=30)
 

@@ -1,8 +1,8 @@
 import pytest
 
-from model.errors import UserError
-from training.interactions import ItemFacts
-from training.reading import read_items, read_user_ids
+from dualvae_model.errors import UserError
+from dualvae_training.dataset import ItemFacts
+from dualvae_training.reading import read_items, read_user_ids
 
 TEA = ItemFacts("Thé, vert", ("Hot", "Drink"))
 

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from model.errors import UserError
-from model.signals import Signal, vocabulary
-from training.interactions import ItemFacts
+from dualvae_model.errors import UserError
+from dualvae_model.events.signals import Signal, vocabulary
+from dualvae_training.dataset import ItemFacts
 
 NO, SEEN, RATED, BOUGHT = Signal.REJECTION, Signal.INTEREST, Signal.RATING, Signal.PURCHASE
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from model.signals import Signal
-from training.reading import read_items
+from dualvae_model.events.signals import Signal
+from dualvae_training.reading import read_items
 
 DATA = Path(__file__).parents[4] / "shared" / "data"
 pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="no public data in ../shared/data")

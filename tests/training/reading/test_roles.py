@@ -1,7 +1,7 @@
 import pytest
 
-from model.errors import UserError
-from model.signals import Signal
+from dualvae_model.errors import UserError
+from dualvae_model.events.signals import Signal
 
 
 @pytest.mark.parametrize(

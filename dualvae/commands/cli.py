@@ -1,0 +1,238 @@
+"""The commands and their options. Each imports what it needs only when it runs."""
+
+import io
+import os
+import sys
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from dualvae.commands.terminal import note
+from dualvae_model.errors import UserError
+
+EXTRAS = dict.fromkeys(
+    ["torch", "scipy", "duckdb", "pyarrow", "charset_normalizer", "python_calamine"], "train"
+)
+EXTRAS |= {"sentence_transformers": "reviews", "psycopg": "postgres"}
+
+app = typer.Typer(
+    help="Recommendations whose explanations add up exactly to the score.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Models = Annotated[Path, Option(envvar="DUALVAE_MODELS", help="The model directory.")]
+Events = Annotated[
+    str | None,
+    Option(envvar="DUALVAE_EVENTS", metavar="URL", help="Keep the event log in this PostgreSQL."),
+]
+Device = Annotated[Literal["auto", "cpu", "cuda"], Option(envvar="DUALVAE_DEVICE")]
+Seed = Annotated[int, Option(envvar="DUALVAE_SEED", min=0, max=2**32)]
+Overrides = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a model setting.")
+]
+Port = Annotated[int, Option(envvar="DUALVAE_PORT", min=1, max=65535)]
+Columns = Annotated[
+    list[str] | None,
+    Option(
+        "--column", metavar="ROLE=NAME", help="Say which column has a role, such as user=email."
+    ),
+]
+MinRating = Annotated[
+    float | None, Option(envvar="DUALVAE_MIN_RATING", help="The lowest rating that is interest.")
+]
+MODELS = Path("models")
+
+
+@app.command()
+def demo(
+    port: Port = 8000,
+    models: Annotated[Path, Option(help="The model directory.")] = Path("demo-models"),
+    events: Events = None,
+    serve: Annotated[bool, Option(help="Serve the model once it is trained.")] = True,
+) -> None:
+    """Train on a synthetic shop and serve it."""
+    from dualvae.commands.demo import run_demo
+
+    run_demo(models, events, port if serve else None)
+
+
+@app.command()
+def train(
+    data: Annotated[list[str], Argument(help="Files or globs of interactions.")],
+    items: Annotated[
+        str | None, Option(envvar="DUALVAE_ITEMS", help="Titles, categories and availability.")
+    ] = None,
+    models: Models = MODELS,
+    events: Events = None,
+    preset: Annotated[Literal["default", "paper"], Option(envvar="DUALVAE_PRESET")] = "default",
+    device: Device = "auto",
+    seed: Seed = 0,
+    overrides: Overrides = None,
+    columns: Columns = None,
+    min_rating: MinRating = None,
+    every: Annotated[
+        str | None, Option(metavar="6h", help="Keep running, and retrain when there is news.")
+    ] = None,
+    if_changed: Annotated[
+        bool, Option("--if-changed", help="Do nothing if the files and options are the same.")
+    ] = False,
+    force: Annotated[
+        bool, Option("--force", help="Make the model current even if it looks worse.")
+    ] = False,
+) -> None:
+    """Learn a model from interactions and make it the current one."""
+    from dualvae.training_job import TrainingJob, parse_interval
+    from dualvae_training.settings import parse_settings
+
+    settings = parse_settings(preset, _pairs("--set", overrides), seed, device)
+    roles = _pairs("--column", columns)
+    job = TrainingJob(data, items, models, settings, roles, min_rating, force, events=events)
+    under_torchrun = "RANK" in os.environ and os.environ.get("WORLD_SIZE", "1") != "1"
+    if every is None:
+        (job.run_with_others if under_torchrun else job.run)("files" if if_changed else "always")
+    elif under_torchrun:
+        raise UserError("--every does not work under torchrun. Start each run from a scheduler.")
+    else:
+        job.repeat(parse_interval(every))
+
+
+@app.command("train-reviews")
+def train_reviews(
+    reviews: Annotated[list[str], Argument(help="Files or globs of ratings with their texts.")],
+    models: Models = MODELS,
+    events: Events = None,
+    encoder: Annotated[
+        str, Option(envvar="DUALVAE_ENCODER", help="A sentence-transformers model, or its folder.")
+    ] = "sentence-transformers/all-MiniLM-L6-v2",
+    device: Device = "auto",
+    seed: Seed = 0,
+    overrides: Overrides = None,
+    columns: Columns = None,
+    force: Annotated[bool, Option("--force", help="As for train.")] = False,
+) -> None:
+    """Learn to predict ratings from reviews, and make that review model the current one."""
+    from dualvae.review_job import ReviewJob
+
+    changes, roles = _pairs("--set", overrides), _pairs("--column", columns)
+    ReviewJob(reviews, models, events, encoder, device, seed, changes, roles, force).run()
+
+
+@app.command()
+def serve(
+    models: Models = MODELS,
+    events: Events = None,
+    host: Annotated[str, Option(envvar="DUALVAE_HOST")] = "127.0.0.1",
+    port: Port = 8000,
+    workers: Annotated[int, Option(envvar="DUALVAE_WORKERS", min=1)] = 1,
+    redis: Annotated[
+        str | None, Option(envvar="DUALVAE_REDIS", metavar="URL", help="Cache in this Redis too.")
+    ] = None,
+    no_auth: Annotated[
+        bool,
+        Option("--no-auth", envvar="DUALVAE_NO_AUTH", help="Allow a public address with no key."),
+    ] = False,
+) -> None:
+    """Serve the current model over HTTP, and each new one as it comes."""
+    from dualvae.commands.serve import run_server
+
+    run_server(models, events, host, port, workers, redis, no_auth)
+
+
+@app.command()
+def evaluate(
+    test: Annotated[str, Argument(help="Interactions that the model was not trained on.")],
+    models: Models = MODELS,
+    events: Events = None,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    columns: Columns = None,
+    min_rating: MinRating = None,
+) -> None:
+    """Measure the current model's lists against held-out interactions."""
+    from dualvae.commands.evaluate import run_evaluation
+
+    run_evaluation(test, models, events, _pairs("--column", columns), min_rating, as_json)
+
+
+@app.command()
+def export(
+    out: Annotated[Path, Argument(help="A .csv or .parquet file.")],
+    models: Models = MODELS,
+    events: Events = None,
+    n: Annotated[int, Option("-n", help="Items for each user.")] = 20,
+    users: Annotated[Path | None, Option(help="A file of user ids; by default, all.")] = None,
+    offset: int = 0,
+    category: Annotated[list[str] | None, Option(help="Only items in any of these.")] = None,
+    exclude: Annotated[list[str] | None, Option(help="Never these items.")] = None,
+    seen: Literal["exclude", "include", "only"] = "exclude",
+    boost: Annotated[list[str] | None, Option(metavar="ASPECT:FACTOR")] = None,
+    diversity: Annotated[float, Option(help="0 to 1: spread each list over the aspects.")] = 0,
+) -> None:
+    """Write every user's list to a file."""
+    from dualvae.commands.export import run_export
+
+    lists = {"category": category or [], "exclude": exclude or [], "boost": boost or []}
+    options = {"n": n, "offset": offset, "seen": seen, "diversity": diversity, **lists}
+    run_export(out, models, events, users, options)
+
+
+@app.command("models")
+def list_models(
+    models: Models = MODELS,
+    events: Events = None,
+    use: Annotated[
+        str | None, Option(metavar="VERSION|latest", help="Pin a version, or follow the latest.")
+    ] = None,
+    reviews: Annotated[bool, Option("--reviews", help="The review model's versions.")] = False,
+) -> None:
+    """List the stored versions, or choose the one that serves."""
+    from dualvae.commands.models import run_models
+
+    run_models(models, events, use, reviews)
+
+
+@app.command("move-log")
+def move_log(events: Events = None, models: Models = MODELS) -> None:
+    """Move the model directory's event log, whole, to an empty PostgreSQL database."""
+    from dualvae_model.events.log import postgres, sqlite
+
+    if events is None:
+        raise UserError("Say where to with --events postgresql://user@host/name.")
+    with closing(sqlite.SqliteLog(models)) as log:
+        moved = postgres.move_log(log, events)
+    note(f"Moved {moved:,} entries. From now on, give every command --events or DUALVAE_EVENTS.")
+
+
+def _pairs(option: str, values: list[str] | None) -> dict[str, str]:
+    for value in values or ():
+        if "=" not in value:
+            raise UserError(f"{option} takes NAME=VALUE, not {value!r}.")
+    return dict(value.split("=", 1) for value in values or ())
+
+
+def main() -> None:
+    # Scoring multiplies small matrices, for which numpy's BLAS threads cost more than they save.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Torch's threads would spin at length for one that shares its core with a busy service.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A title may hold characters that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app()
+    except (UserError, OSError) as error:
+        note(*f"Error: {error}".split("\n"))
+        sys.exit(1)
+    except ModuleNotFoundError as error:
+        if not (extra := EXTRAS.get((error.name or "").partition(".")[0])):
+            raise
+        note(
+            f"Error: this needs {error.name}, from the `{extra}` extra. In a clone, run:",
+            f'  pip install -c constraints.txt ".[{extra}]"',
+        )
+        sys.exit(1)

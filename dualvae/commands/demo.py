@@ -1,0 +1,35 @@
+"""`dualvae demo`: the whole job on the synthetic shop."""
+
+import tempfile
+from pathlib import Path
+
+from dualvae.commands.serve import run_server
+from dualvae.commands.terminal import note
+from dualvae.training_job import TrainingJob
+from dualvae_model.errors import UserError
+from dualvae_model.options import ListOptions
+from dualvae_model.state import current_model
+from dualvae_model.store.versions import ModelDirectory
+from dualvae_training.sample import write_sample
+from dualvae_training.settings import parse_settings
+
+USER = "42"
+
+
+def run_demo(models: Path, events: str | None, port: int | None) -> None:
+    directory = ModelDirectory(models)
+    if not all(manifest.synthetic for manifest in directory.manifests()):
+        raise UserError(f"{models} holds a model of real data, which the sample must not replace.")
+    note("The demo uses a synthetic shop: its people and products are generated.")
+    with tempfile.TemporaryDirectory() as folder:
+        data, items = map(str, write_sample(Path(folder)))
+        settings = parse_settings("default", {})
+        TrainingJob([data], items, models, settings, synthetic=True, events=events).run("files")
+    if port is not None:
+        live, options = current_model(models, events), ListOptions(n=1)
+        top = options.page(live, live.history(USER), options.rules(live)).items
+        paths = [
+            f"/recommend/{USER}?n=5",
+            *(f"/explain/{USER}/{live.catalogue.ids[i]}" for i in top),
+        ]
+        run_server(models, events, "127.0.0.1", port, paths_to_try=["/", *paths, "/docs"])

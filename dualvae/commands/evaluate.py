@@ -1,0 +1,34 @@
+"""`dualvae evaluate`."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from dualvae.commands.terminal import note, show_table
+from dualvae_model.events.signals import vocabulary
+from dualvae_model.state import current_model
+from dualvae_service.settings import read_settings
+from dualvae_training.reading import read_interactions
+from dualvae_training.validation.evaluation import evaluate
+
+
+def run_evaluation(
+    test: str,
+    models: Path,
+    events: str | None,
+    columns: Mapping[str, str],
+    min_rating: float | None,
+    as_json: bool,
+) -> None:
+    live = current_model(models, events)
+    types = vocabulary(read_settings().event_types)
+    data, report = read_interactions(
+        [test], columns=columns, min_rating=min_rating, event_types=types
+    )
+    note(*report.lines())
+    figures = evaluate(live, data)
+    if as_json:
+        print(json.dumps(figures | {"model": live.version}))
+    else:
+        rows = [[k, f"{v:.4f}" if isinstance(v, float) else f"{v:,}"] for k, v in figures.items()]
+        show_table(["model", live.version], rows)

@@ -1,0 +1,1 @@
+"""The items as they are now, and the filters on them."""

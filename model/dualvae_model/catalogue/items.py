@@ -1,0 +1,106 @@
+"""The items as they are now: the bundle's facts with the logged changes applied."""
+
+import heapq
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dualvae_model.arrays import Indices, Mask
+from dualvae_model.events.entries import ItemChange
+from dualvae_model.store.bundle import Items
+
+
+class Catalogue:
+    def __init__(self, items: Items) -> None:
+        self.ids = items.ids
+        self.index = {item_id: index for index, item_id in enumerate(items.ids)}
+        self.titles = list(items.title)
+        self.categories = [names or () for names in items.categories]
+        self.available = np.array([flag is not False for flag in items.available])
+        self.untrained: dict[str, dict[str, Any]] = {}  # Known only from the log.
+        self._items = items
+        self._members: dict[str, set[int]] = defaultdict(set)
+        self._member_arrays: dict[str, Indices] = {}
+        for index, names in enumerate(self.categories):
+            for name in names:
+                self._members[name].add(index)
+
+    def apply(self, position: int, change: ItemChange) -> None:
+        fields = change.standing(position, self._items.superseded)
+        index = self.index.get(change.item_id)
+        if index is None:
+            self.untrained.setdefault(change.item_id, {}).update(fields)
+            return
+        self.available[index] = fields.get("available", self.available[index])
+        if "title" in fields:
+            self.titles[index] = fields["title"]
+            if "_search_texts" in vars(self):
+                self._search_texts[index] = self._search_text(index)
+        if "categories" in fields:
+            for name in self.categories[index]:
+                self._members[name].discard(index)
+            self.categories[index] = fields["categories"]
+            for name in self.categories[index]:
+                self._members[name].add(index)
+            self._member_arrays.clear()
+
+    def allowed(self, categories: Sequence[str]) -> Mask:
+        """The available items that are in any of the categories, if some are given."""
+        if not categories:
+            return self.available
+        wanted = np.zeros_like(self.available)
+        for name in self._members.keys() & categories:
+            if name not in self._member_arrays:
+                self._member_arrays[name] = np.fromiter(self._members[name], np.int32)
+            wanted[self._member_arrays[name]] = True
+        wanted &= self.available
+        return wanted
+
+    def allowed_untrained(
+        self, item_ids: Sequence[str], categories: Sequence[str], excluded: Sequence[str]
+    ) -> list[str]:
+        """The same rules, for ids that the model does not know."""
+        wanted, barred = set(categories), set(excluded)
+        return [
+            item_id
+            for item_id in item_ids
+            if item_id not in barred
+            and (fields := self.untrained.get(item_id, {})).get("available", True)
+            and (not wanted or wanted.intersection(fields.get("categories", ())))
+        ]
+
+    def known(self, item_ids: Sequence[str]) -> tuple[list[int], list[str]]:
+        """The indices of the ids that the model knows, and the other ids, both without repeats."""
+        distinct, index = dict.fromkeys(item_ids), self.index
+        return [index[i] for i in distinct if i in index], [i for i in distinct if i not in index]
+
+    def label(self, index: int) -> str:
+        return self.titles[index] or f"item {self.ids[index]}"
+
+    def search(self, query: str, count: int) -> list[int]:
+        """Items whose title has every word, whatever the case and accents; popular ones first."""
+        texts = self._search_texts
+        found: Sequence[int] = range(len(texts))
+        for word in set(_plain(query).split()):
+            found = [index for index in found if word in texts[index]]
+        exact = [self.index[query]] if query in self.index else []
+        popular = heapq.nlargest(count, found, key=self._items.counts.item)
+        return list(dict.fromkeys(exact + popular))[:count]
+
+    @cached_property
+    def _search_texts(self) -> list[str]:
+        return [self._search_text(index) for index in range(len(self.ids))]
+
+    def _search_text(self, index: int) -> str:
+        return _plain(self.titles[index] or self.ids[index])
+
+
+def _plain(text: str) -> str:
+    if text.isascii():
+        return text.lower()
+    letters = unicodedata.normalize("NFKD", text.casefold())
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))

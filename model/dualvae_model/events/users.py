@@ -1,0 +1,43 @@
+"""Every user's history as it is now: the bundle's, plus the events logged since."""
+
+from collections.abc import Iterator, Mapping
+
+from dualvae_model.events.entries import Event
+from dualvae_model.events.history import NO_HISTORY, History
+from dualvae_model.store.bundle import Bundle
+
+
+class LiveUsers:
+    def __init__(self, bundle: Bundle, item_index: Mapping[str, int]) -> None:
+        self._bundle, self._item_index = bundle, item_index
+        self._index = {user_id: index for index, user_id in enumerate(bundle.users.ids)}
+        self._events: dict[str, list[tuple[int, int, float]]] = {}
+
+    def add(self, event: Event) -> None:
+        events = self._events.setdefault(event.user_id, [])
+        if (index := self._item_index.get(event.item_id)) is not None:
+            events.append((index, event.signal, event.time))
+
+    def erase(self, user_id: str) -> None:
+        self._index.pop(user_id, None)
+        self._events.pop(user_id, None)
+
+    def __contains__(self, user_id: str) -> bool:
+        return user_id in self._index or user_id in self._events
+
+    def __iter__(self) -> Iterator[str]:
+        yield from self._index
+        yield from (user_id for user_id in self._events if user_id not in self._index)
+
+    def unchanged_index(self, user_id: str | None) -> int | None:
+        """The user's row in the bundle, unless an event or an erasure has outdated it."""
+        return None if user_id is None or self._events.get(user_id) else self._index.get(user_id)
+
+    def history(self, user_id: str | None) -> History:
+        """Empty for an unknown user."""
+        if user_id is None:
+            return NO_HISTORY
+        trained, index = NO_HISTORY, self._index.get(user_id)
+        if index is not None:
+            trained = self._bundle.histories.with_head(index, self._bundle.heads.get(index))
+        return trained.plus(self._events.get(user_id, ()))

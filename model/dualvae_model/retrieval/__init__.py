@@ -1,0 +1,1 @@
+"""Shortlists and stored lists: speed-ups around exact scoring."""

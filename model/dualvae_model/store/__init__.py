@@ -1,0 +1,1 @@
+"""Bundles on disk, their versions and their formats."""

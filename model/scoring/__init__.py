@@ -1,1 +1,0 @@
-"""Bundles, ranking and explaining, on numpy arrays."""

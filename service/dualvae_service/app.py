@@ -1,0 +1,82 @@
+"""The application factory. `dualvae serve` runs it under uvicorn."""
+
+import asyncio
+import gc
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.openapi.utils import get_openapi
+from fastapi.staticfiles import StaticFiles
+from fastapi_offline import FastAPIOffline
+
+from dualvae_model.events.signals import vocabulary
+from dualvae_service.access import Access
+from dualvae_service.cache import Cache
+from dualvae_service.context import Context
+from dualvae_service.diagnostics import log_event
+from dualvae_service.errors import handle_errors
+from dualvae_service.follower import Follower
+from dualvae_service.metrics import Metrics
+from dualvae_service.middleware import RequestMiddleware
+from dualvae_service.routes import changes, lists, lookups, ratings, status
+from dualvae_service.settings import read_settings
+
+ROUTERS = (
+    lists.cached,
+    ratings.router,
+    lists.sessions,
+    changes.router,
+    lookups.router,
+    status.router,
+)
+
+
+def create_app() -> FastAPI:
+    settings, metrics = read_settings(), Metrics()
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Context]]:
+        follower = Follower(settings.models, settings.events)
+        await follower.refresh()
+        cache = Cache(settings.cache_mb, settings.redis)
+        following = asyncio.create_task(follower.follow())
+        # Spares every later collection a walk over the libraries' objects.
+        gc.freeze()
+        yield {"context": Context(follower, cache, metrics, vocabulary(settings.event_types))}
+        following.cancel()
+        if cache.shared:
+            cache.shared.close()
+        follower.served.log.close()
+        log_event("info", "stopped")
+
+    app: FastAPI = FastAPIOffline(
+        title="dualvae",
+        version=version("dualvae"),
+        lifespan=lifespan,
+        redirect_slashes=False,
+        redoc_url=None,
+        static_url="/docs-static",
+        # Spans would carry the ids in paths to wherever OTEL_* variables point.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    # Not `include_router`, whose nested matching slows every request. The busiest routes go first.
+    app.router.routes[:0] = [route for router in ROUTERS for route in router.routes]
+    app.mount("/static", StaticFiles(directory=status.STATIC))
+    app.add_middleware(RequestMiddleware, access=Access(settings), metrics=metrics)
+    handle_errors(app)
+
+    def openapi() -> dict[str, Any]:
+        schema = get_openapi(title=app.title, version=app.version, routes=app.routes)
+        if settings.has_keys:
+            key = {"type": "apiKey", "in": "header", "name": "X-API-Key"}
+            schema["components"]["securitySchemes"] = {"key": key}
+            schema["security"] = [{"key": []}]
+            for probe in ("/health/live", "/health/ready"):
+                schema["paths"][probe]["get"]["security"] = []
+        return schema
+
+    app.openapi = openapi  # type: ignore[method-assign]
+    return app

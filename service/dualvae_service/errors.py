@@ -1,0 +1,55 @@
+"""One shape for every error."""
+
+from http import HTTPStatus
+from typing import Any
+
+import orjson
+from fastapi import FastAPI, Request, Response
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+
+from dualvae_model.errors import UserError
+from dualvae_model.events.log import LogError
+from dualvae_service.diagnostics import log_event
+
+
+class Error(BaseModel):
+    error: str
+    detail: str
+
+
+class ApiError(HTTPException):
+    def __init__(self, status: int, code: str, detail: str) -> None:
+        super().__init__(status, detail)
+        self.code = code
+
+
+DECLARED: dict[int | str, dict[str, Any]] = {
+    status: {"model": Error} for status in (400, 401, 403, 404, 413, 415, 422, 503)
+}
+
+
+def json_response(content: object, status: int = 200) -> Response:
+    body = orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY)
+    return Response(body, status, media_type="application/json")
+
+
+def error_response(error: Exception) -> Response:
+    status, code, detail = 422, "invalid_request", str(error)
+    if isinstance(error, HTTPException):
+        status, detail = error.status_code, error.detail
+        code = error.code if isinstance(error, ApiError) else HTTPStatus(status).name.lower()
+    elif isinstance(error, LogError):
+        log_event("error", "log_unavailable", detail=detail)
+        status, code = 503, "log_unavailable"
+    response = json_response({"error": code, "detail": detail}, status)
+    response.headers.update(getattr(error, "headers", None) or {})
+    return response
+
+
+def handle_errors(app: FastAPI) -> None:
+    async def handler(_: Request, error: Exception) -> Response:
+        return error_response(error)
+
+    for kind in (HTTPException, UserError):
+        app.add_exception_handler(kind, handler)

@@ -1,0 +1,1 @@
+"""From fitted terms to a bundle that can serve."""

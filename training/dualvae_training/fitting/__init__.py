@@ -1,0 +1,1 @@
+"""Learning each term of the score from interactions."""

@@ -1,0 +1,76 @@
+"""The steps that files of interactions and files of reviews share."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from dualvae_model.errors import UserError, printable
+from dualvae_model.events.signals import Signal
+from dualvae_training.reading.columns import Mask
+from dualvae_training.reading.paths import expand
+from dualvae_training.reading.report import ReadReport
+from dualvae_training.reading.roles import (
+    Layout,
+    ask_for,
+    choose_layouts,
+    find_column,
+    header_score,
+)
+from dualvae_training.reading.rows import Rows, read_rows
+from dualvae_training.reading.tables import Table, open_tables
+from dualvae_training.reading.workspace import open_workspace
+
+MAX_ROWS = 2**31 - 1
+
+
+def read_files(
+    paths: Sequence[str | Path],
+    layout_of: Callable[[Table], Layout],
+    columns: Mapping[str, str],
+    event_types: Mapping[str, Signal],
+    report: ReadReport,
+    check: Callable[[list[Layout]], None] = lambda layouts: None,
+) -> tuple[Rows, str]:
+    """Every row, and what to call their source. `check` sees the layouts before any is loaded."""
+    with open_workspace() as workspace:
+        layouts = []
+        for path in expand(paths):
+            tables = open_tables(path, workspace, header_score(columns))
+            layouts += choose_layouts(tables, layout_of, report)
+        _check_columns(layouts, columns, report)
+        check(layouts)
+        rows = Rows.join([read_rows(layout, event_types, report) for layout in layouts])
+    if report.rows_read > MAX_ROWS:
+        raise UserError(f"There are more rows than the limit of {MAX_ROWS:,}. Use the latest ones.")
+    return rows, layouts[0].table.label if len(layouts) == 1 else "The files"
+
+
+def require_rows(live: Mask, source: str, report: ReadReport) -> None:
+    if not live.any():
+        why = f"every row was dropped ({report.reasons()})" if report.rows_read else "only a header"
+        raise UserError(
+            " ".join([f"{source}: no rows to use: {why}.", *map(printable, report.notes)])
+        )
+
+
+def without_erased(rows: Rows, erased: Mapping[str, float], report: ReadReport) -> Rows:
+    if not erased:
+        return rows
+    until = rows.users.map(lambda user: erased.get(user, np.nan), np.float64)
+    gone = ~np.isnan(until) & ~(rows.times > until)
+    # What the person did in the same session before signing in is theirs too.
+    visits = np.setdiff1d(rows.visits.codes[gone], [0])
+    gone |= (rows.users.codes == 0) & np.isin(rows.visits.codes, visits)
+    report.drop("erased user", int(np.count_nonzero(gone & rows.live)))
+    return replace(rows, live=rows.live & ~gone)
+
+
+def _check_columns(layouts: list[Layout], columns: Mapping[str, str], report: ReadReport) -> None:
+    """A --column need only suit one of the files."""
+    for role, name in columns.items():
+        if name and all(find_column(layout.table, name) is None for layout in layouts):
+            if role not in ("title", "categories"):
+                raise ask_for(layouts[0].table, role, f"there is no column {name!r}")
+            report.notes.append(f"No column {name!r} here, so {role}={name} is left to --items")

@@ -1,0 +1,156 @@
+"""From files of interactions to merged user-item pairs."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from dualvae_model.errors import UserError
+from dualvae_model.events.signals import Signal, vocabulary
+from dualvae_training.dataset import Interactions, ItemFacts
+from dualvae_training.reading.columns import BATCH_ROWS, Column
+from dualvae_training.reading.files import read_files, require_rows, without_erased
+from dualvae_training.reading.layout import interaction_columns, interaction_layout
+from dualvae_training.reading.pairs import merge_pairs
+from dualvae_training.reading.ratings import RatingRule, default_rule
+from dualvae_training.reading.report import ReadReport
+from dualvae_training.reading.roles import (
+    Layout,
+    ask_for,
+    check_roles,
+)
+from dualvae_training.reading.rows import CATEGORY_SEPARATOR, Rows
+
+_COMMON_REPEATS = 0.1
+_BUILT_IN_TYPES = vocabulary({})
+
+
+def read_interactions(
+    paths: Sequence[str | Path],
+    *,
+    columns: Mapping[str, str] = {},
+    min_rating: float | None = None,
+    event_types: Mapping[str, Signal] = _BUILT_IN_TYPES,
+    erased: Mapping[str, float] = {},
+) -> tuple[Interactions, ReadReport]:
+    """Read files and globs, whose layouts may differ.
+
+    `columns` maps a role to a header or a position from 1. `erased` maps a user to the Unix time
+    up to which their rows, and those without a time, are left out.
+    """
+    check_roles(columns)
+    if min_rating is not None and math.isnan(min_rating):
+        raise UserError("--min-rating must be a number.")
+    columns, report = interaction_columns(columns), ReadReport()
+    layout_of = partial(interaction_layout, columns=columns, event_types=event_types)
+    check = partial(_check_min_rating, min_rating)
+    rows, source = read_files(paths, layout_of, columns, event_types, report, check)
+    rows = without_erased(rows, erased, report)
+    require_rows(rows.live, source, report)
+    rows = _judge_ratings(rows, min_rating, report)
+    interactions = _merge(rows)
+    report.rows_kept = len(interactions.items)
+    report.rows_merged = int(np.count_nonzero(rows.live)) - report.rows_kept
+    if not interactions.signals.any():
+        raise UserError(
+            f"{source}: no row shows interest, as every pair is a low rating, a dislike or a "
+            "return. Where there are ratings, --min-rating sets the lowest one that counts."
+        )
+    report.notes += _remarks(interactions)
+    return interactions, report
+
+
+def _check_min_rating(min_rating: float | None, layouts: list[Layout]) -> None:
+    if min_rating is not None and not any("rating" in layout.positions for layout in layouts):
+        raise ask_for(layouts[0].table, "rating", "--min-rating needs a column of ratings")
+
+
+def _judge_ratings(rows: Rows, min_rating: float | None, report: ReadReport) -> Rows:
+    """One rule for all files, since a small part may not show the whole scale."""
+    given = rows.live & ~np.isnan(rows.ratings)
+    if not given.any():
+        return rows
+    rule = default_rule(rows.ratings[given]) if min_rating is None else RatingRule(min_rating)
+    report.notes.append(rule.describe())
+    for value in rule.unrated:
+        given &= rows.ratings != value
+    signals = rows.signals.copy()
+    if rule.lowest_interest > -np.inf:
+        weaker = (signals > Signal.REJECTION) & (signals < Signal.RATING)
+        signals[given & rows.rated & weaker] = Signal.RATING
+    signals[given & (rows.ratings < np.float32(rule.lowest_interest))] = Signal.REJECTION
+    return replace(rows, signals=signals, ratings=np.where(given, rows.ratings, np.nan))
+
+
+def _merge(rows: Rows) -> Interactions:
+    anonymous = rows.users.codes == 0
+    user_ids, user_index = rows.users.in_use(rows.live & ~anonymous)
+    visit_ids, visit_index = rows.visits.in_use(rows.live & anonymous)
+    item_ids, item_index = rows.items.in_use(rows.live)
+
+    item_bits = len(item_ids).bit_length()
+    keys = (user_index.astype(np.int64) << item_bits)[rows.users.codes]
+    guests = visit_index[rows.visits.codes[anonymous]].astype(np.int64) + len(user_ids)
+    keys[anonymous] = guests << item_bits
+    for part in (slice(at, at + BATCH_ROWS) for at in range(0, len(keys), BATCH_ROWS)):
+        keys[part] |= item_index.take(rows.items.codes[part])
+    pairs = merge_pairs(keys, rows)
+    del keys
+
+    histories, items = np.empty((2, len(pairs.keys)), np.int32)
+    np.right_shift(pairs.keys, item_bits, out=histories)
+    np.bitwise_and(pairs.keys, (1 << item_bits) - 1, out=items)
+    titles, categories = _commonest(rows, rows.titles), _commonest(rows, rows.categories)
+    return Interactions(
+        user_ids=user_ids,
+        item_ids=item_ids,
+        history_count=len(user_ids) + len(visit_ids),
+        histories=histories,
+        items=items,
+        signals=pairs.signals,
+        counts=pairs.counts,
+        times=pairs.times,
+        positions=pairs.positions,
+        facts={
+            item: ItemFacts(
+                titles.get(item),
+                tuple(categories[item].split(CATEGORY_SEPARATOR)) if item in categories else None,
+            )
+            for item in sorted(titles.keys() | categories.keys())
+        },
+    )
+
+
+def _commonest(rows: Rows, column: Column) -> dict[str, str]:
+    """Each item's most frequent value; of equals, the first in the alphabet."""
+    if len(column.values) == 1:
+        return {}
+    filled, size = rows.live & (column.codes > 0), len(column.values)
+    keys = rows.items.codes[filled].astype(np.int64) * size + column.codes[filled]
+    keys, counts = np.unique(keys, return_counts=True)
+    rarest_first = keys[np.lexsort((-keys, counts))].tolist()
+    return {rows.items.values[key // size]: column.values[key % size] for key in rarest_first}
+
+
+def _remarks(interactions: Interactions) -> list[str]:
+    remarks = []
+    pairs, users = len(interactions.items), len(interactions.user_ids)
+    if rejected := pairs - int(np.count_nonzero(interactions.signals)):
+        remarks.append(
+            f"Low ratings, dislikes and full returns: {rejected:,} of {pairs:,} pairs. "
+            "They count as seen, not as interest"
+        )
+    if anonymous := interactions.history_count - users:
+        remarks.append(
+            f"Orders or sessions with no user: {anonymous:,}. They train the model, not as users"
+            + ("" if users else ". If a column holds the user, name it with --column user=NAME")
+        )
+    if (share := np.count_nonzero(interactions.counts > 1) / pairs) >= _COMMON_REPEATS:
+        remarks.append(
+            f"Repeats are common ({share:.0%} of pairs). Lists leave out what a user has seen; "
+            "ask with seen=include to allow it, or seen=only for a buy-again list"
+        )
+    return remarks

@@ -1,0 +1,101 @@
+"""Text files: their compression, encoding and delimiter."""
+
+import gzip
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import charset_normalizer
+
+from dualvae_model.errors import UserError
+from dualvae_training.reading.header import NameScore, likely_header
+from dualvae_training.reading.workspace import Workspace
+
+MAX_LINE_LENGTH = 2_000_000
+ENCODINGS = {"utf_8": "UTF-8", "cp1252": "Latin-1", "utf_16": "UTF-16"}
+_BLOCK_BYTES = 1 << 18
+_QUOTED_CELL = re.compile(r'(?<![^,;|\t\n ])"(?:[^"]|"")*+"')
+
+
+@dataclass(frozen=True)
+class TextFile:
+    path: Path
+    encoding: str = "utf_8"
+    # UTF-8 with no quotes and one kind of line end, so that each line is one row.
+    plain: bool = True
+
+    def open(self) -> io.TextIOWrapper:
+        codec = "utf_8_sig" if self.encoding == "utf_8" else self.encoding
+        return io.TextIOWrapper(_open_bytes(self.path), codec)
+
+    def lines(self) -> Iterator[str]:
+        with self.open() as stream:
+            for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE_LENGTH), ""), 1):
+                if len(line) == MAX_LINE_LENGTH:
+                    raise UserError(
+                        f"Line {number} is longer than the limit of {MAX_LINE_LENGTH:,} characters."
+                    )
+                yield line
+
+
+def is_gzip(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) == b"\x1f\x8b"
+
+
+def _open_bytes(path: Path) -> gzip.GzipFile | io.BufferedReader:
+    return gzip.GzipFile(path) if is_gzip(path) else path.open("rb")
+
+
+def inspect_text(path: Path) -> TextFile:
+    """Go through the whole file, since its first accent or quote may come on the last line."""
+    sample, has_quotes, line_ends = b"", False, set()
+    with _open_bytes(path) as file:
+        while block := file.read(_BLOCK_BYTES):
+            # End on a whole character and a whole line end. Steps of two bytes suit UTF-16.
+            while (block[-1] > 127 or block[-1] == 13) and len(block) < 2 * _BLOCK_BYTES:
+                if not (more := file.read(2)):
+                    break
+                block += more
+            if not sample or (sample.isascii() and not block.isascii()):
+                sample = block
+            has_quotes = has_quotes or b'"' in block
+            if b"\r" in block:
+                uniform = block.count(b"\r") == block.count(b"\r\n") == block.count(b"\n")
+                line_ends.add("crlf" if uniform else "mixed")
+            elif b"\n" in block:
+                line_ends.add("lf")
+            elif len(block) >= _BLOCK_BYTES:
+                line_ends.add("none")  # DuckDB fails obscurely on a huge line; `lines` names it.
+    # Ids are noise to the library's measure of mess, and ranking by it garbles valid UTF-8. So no
+    # mess disqualifies, and the encodings that fit are taken in our order.
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=[*ENCODINGS], threshold=1e6)
+    fits = {name: match for match in matches for name in match.could_be_from_charset}
+    encoding = next((name for name in ENCODINGS if name in fits), None)
+    # UTF-16 without its byte-order mark passes for one of the others, with a NUL after each letter.
+    if encoding is None or 4 * str(fits[encoding]).count("\0") > len(sample):
+        raise UserError("This is not text in UTF-8, UTF-16 or Latin-1. Save it as CSV in UTF-8.")
+    one_line_end = line_ends in ({"lf"}, {"crlf"})
+    return TextFile(path, encoding, encoding == "utf_8" and one_line_end and not has_quotes)
+
+
+def find_delimiter(text: TextFile, workspace: Workspace, score: NameScore) -> str:
+    head = "".join(islice(text.lines(), 500))
+    lines = [line for line in head.split("\n") if line.strip()]
+    # MovieLens's separator. In `shop::1,tea` the colons are part of an id.
+    if 2 * sum(bool(re.match(r"[^,;|\t]*::.*::|\d+::", line)) for line in lines) > len(lines):
+        return "::"
+    # DuckDB is best shown the header alone, as commas in the cells below can outvote it. It gives
+    # up on a sample with a stray quote, or one that ends inside a quoted cell.
+    sample = workspace.new_file()
+    shown = likely_header(lines, score) or "\n".join(lines)
+    sample.write_text(_QUOTED_CELL.sub("x", shown) + "\n", encoding="utf-8")
+    [(delimiter,)] = workspace.database.execute(
+        """SELECT Delimiter FROM sniff_csv(?, header=false, comment='', quote='', escape='',
+           null_padding=true, strict_mode=false, all_varchar=true)""",
+        [str(sample)],
+    ).fetchall()
+    return str(delimiter)

@@ -1,0 +1,1 @@
+"""Holding out interactions, choosing the blend on them, and measuring lists."""
