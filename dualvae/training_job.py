@@ -23,7 +23,8 @@ from dualvae_service.settings import read_settings
 from dualvae_training.dataset import ItemFacts
 from dualvae_training.guard import reason_to_hold_back
 from dualvae_training.logged import LogContents
-from dualvae_training.reading import expand, read_interactions, read_items
+from dualvae_training.reading import fingerprint as content_of
+from dualvae_training.reading import modified_at, read_interactions, read_items
 from dualvae_training.settings import Settings
 
 # When to train: always, when the files or options changed, or when those or the event log did.
@@ -110,7 +111,7 @@ class TrainingJob:
         listed_at = 0.0
         if self.items:
             listed, report = read_items(self.items, columns=self.columns)
-            listed_at = max(path.stat().st_mtime for path in expand([self.items]))
+            listed_at = modified_at(self.items)
             matched = sum(item_id in listed for item_id in data.item_ids)
             say(*report.lines(), f"The items file has {matched:,} of {len(data.item_ids):,} items.")
             if not matched:
@@ -131,9 +132,8 @@ class TrainingJob:
         """Of everything but the event log that decides what training gives."""
         options = (version("dualvae"), self.settings, self.columns, self.min_rating)
         digest = hashlib.sha256(repr((options, read_settings().event_types)).encode())
-        for path in expand([*self.data, *filter(None, [self.items])]):
-            with path.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
+        for source in [*self.data, *filter(None, [self.items])]:
+            digest.update(content_of(source).encode())
         return digest.hexdigest()
 
 

@@ -39,7 +39,7 @@ def workbook(path, **sheets):
 
 DIALECTS = {
     **{mark: PLAIN.replace(",", mark) for mark in (",", ";", "\t", "|", ", ")},
-    **{name: PLAIN.encode(name) for name in ("utf-8-sig", "utf-16", "latin-1")},
+    **{name: PLAIN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "latin-1")},
     "crlf": PLAIN.replace("\n", "\r\n"),
     "cr": PLAIN.replace("\n", "\r"),
     "mixed line ends": "user,item\r\nann,café\nbob,tea\rZoë,tea",
@@ -202,7 +202,7 @@ def test_paths_that_name_no_file_are_refused(tmp_path):
         ("user,item\nann," + "x" * 257, "line 2: the item is longer than the limit of 256"),
         (LONG + "ann," + "x" * 2_000_000, "Line 30002 is longer than the limit"),
         (gzip.compress(GOOD.encode())[:-20], "can't be read"),
-        (PLAIN.encode("utf-16-le"), "Save it as CSV in UTF-8"),
+        (bytes(range(256)), "Save it as CSV in UTF-8"),
         ("1\t2\ta,b,c,d,e\n" * 50, "delimiter is unclear"),
         ("<!DOCTYPE html>\n<p>Sorry, try again", "web page"),
         (b"PAR1 and no more", "can't be read"),

@@ -6,14 +6,18 @@ The role layer (`roles`, on `names`) says which column is which. The readers bui
 
 from dualvae_training.reading.interactions import read_interactions
 from dualvae_training.reading.items import read_items
-from dualvae_training.reading.paths import expand
 from dualvae_training.reading.report import ReadReport
 from dualvae_training.reading.reviews import read_reviews
+from dualvae_training.reading.sources import Source, describe, expand, fingerprint, modified_at
 from dualvae_training.reading.users import read_user_ids
 
 __all__ = [
     "ReadReport",
+    "Source",
+    "describe",
     "expand",
+    "fingerprint",
+    "modified_at",
     "read_interactions",
     "read_items",
     "read_reviews",

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from dualvae_model.errors import UserError, printable
 from dualvae_model.events.signals import Signal
 from dualvae_training.reading.columns import Mask
-from dualvae_training.reading.paths import expand
 from dualvae_training.reading.report import ReadReport
 from dualvae_training.reading.roles import (
     Layout,
@@ -19,6 +17,7 @@ from dualvae_training.reading.roles import (
     header_score,
 )
 from dualvae_training.reading.rows import Rows, read_rows
+from dualvae_training.reading.sources import Source, expand
 from dualvae_training.reading.tables import Table, open_tables
 from dualvae_training.reading.workspace import open_workspace
 
@@ -26,7 +25,7 @@ MAX_ROWS = 2**31 - 1
 
 
 def read_files(
-    paths: Sequence[str | Path],
+    paths: Sequence[Source],
     layout_of: Callable[[Table], Layout],
     columns: Mapping[str, str],
     event_types: Mapping[str, Signal],

@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
@@ -23,13 +22,14 @@ from dualvae_training.reading.roles import (
     check_roles,
 )
 from dualvae_training.reading.rows import CATEGORY_SEPARATOR, Rows
+from dualvae_training.reading.sources import Source
 
 _COMMON_REPEATS = 0.1
 _BUILT_IN_TYPES = vocabulary({})
 
 
 def read_interactions(
-    paths: Sequence[str | Path],
+    paths: Sequence[Source],
     *,
     columns: Mapping[str, str] = {},
     min_rating: float | None = None,

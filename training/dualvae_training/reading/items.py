@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
@@ -12,7 +11,6 @@ from dualvae_training.reading import values
 from dualvae_training.reading.columns import Column
 from dualvae_training.reading.header import is_numeric
 from dualvae_training.reading.names import ITEMS, name_score
-from dualvae_training.reading.paths import expand
 from dualvae_training.reading.report import ReadReport
 from dualvae_training.reading.roles import (
     Layout,
@@ -24,19 +22,20 @@ from dualvae_training.reading.roles import (
     header_score,
 )
 from dualvae_training.reading.screening import Screen
+from dualvae_training.reading.sources import Source, describe, expand
 from dualvae_training.reading.tables import Table, open_tables
 from dualvae_training.reading.workspace import open_workspace
 
 
 def read_items(
-    path: str | Path, *, columns: Mapping[str, str] = {}
+    source: Source, *, columns: Mapping[str, str] = {}
 ) -> tuple[dict[str, ItemFacts], ReadReport]:
     """The facts of each item, by id. Where an id repeats, its later cells win unless empty."""
     check_roles(columns)
     report = ReadReport()
     facts: dict[str, ItemFacts] = {}
     with open_workspace() as workspace:
-        for file in expand([path]):
+        for file in expand([source]):
             tables = open_tables(file, workspace, header_score(columns))
             for layout in choose_layouts(tables, partial(_layout, columns=columns), report):
                 _read(layout, facts, report)
@@ -46,7 +45,9 @@ def read_items(
                     if role in ITEMS and name and find_column(layout.table, name) is None
                 ]
     if not facts:
-        raise UserError(f"{path}: no items to use: {report.reasons() or 'only a header'}.")
+        raise UserError(
+            f"{describe(source)}: no items to use: {report.reasons() or 'only a header'}."
+        )
     report.rows_kept = len(facts)
     return dict(sorted(facts.items())), report
 

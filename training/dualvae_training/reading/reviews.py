@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from dualvae_training.reading.layout import interaction_columns, interaction_lay
 from dualvae_training.reading.names import REVIEWS
 from dualvae_training.reading.report import ReadReport
 from dualvae_training.reading.roles import Layout, ask_for, check_roles
+from dualvae_training.reading.sources import Source
 from dualvae_training.reading.tables import Table
 from dualvae_training.reading.values import is_missing
 
@@ -20,7 +20,7 @@ MAX_REVIEWS = 10_000_000
 
 
 def read_reviews(
-    paths: Sequence[str | Path],
+    paths: Sequence[Source],
     *,
     columns: Mapping[str, str] = {},
     erased: Mapping[str, float] = {},

@@ -21,6 +21,7 @@ from dualvae_training.reading import records
 from dualvae_training.reading.columns import Column, Mask
 from dualvae_training.reading.header import NameScore, find_header
 from dualvae_training.reading.records import MAX_COLUMNS, write_records
+from dualvae_training.reading.sources import Frame, describe, to_arrow
 from dualvae_training.reading.text import (
     ENCODINGS,
     MAX_LINE_LENGTH,
@@ -96,10 +97,18 @@ class Table:
 
 
 def open_tables(
-    path: Path, workspace: Workspace, score: NameScore, *, split: bool = True
+    path: Path | Frame, workspace: Workspace, score: NameScore, *, split: bool = True
 ) -> list[Table]:
     """The file's table, or one for each sheet. Without `split`, a line of text is one cell."""
-    label = printable(str(path))
+    label = printable(describe(path))
+    if not isinstance(path, Path):
+        frame, copy = to_arrow(path), workspace.new_file()
+        with _explained(label):
+            numbers = [str(at) for at in range(frame.num_columns)]
+            workspace.database.from_arrow(frame.rename_columns(numbers)).write_parquet(str(copy))
+            table = replace(_parquet(label, copy, workspace), form="in memory")
+        # pandas numbers the columns of a table that has no header.
+        return [replace(table, names=None if frame.column_names == numbers else frame.column_names)]
     with _explained(label):
         with path.open("rb") as file:
             magic = file.read(4)
@@ -112,11 +121,11 @@ def open_tables(
                     f"{label} [{printable(name)}]",
                     write_records(rows, workspace.new_file()),
                 )
-                if table := _delimited(sheet, "spreadsheet", plain, SEPARATOR, workspace, score):
-                    tables.append(replace(table, unit="row"))
+                if found := _delimited(sheet, "spreadsheet", plain, SEPARATOR, workspace, score):
+                    tables.append(replace(found, unit="row"))
         else:
-            table = _text(label, inspect_text(path), workspace, score, split)
-            tables = [table] if table else []
+            found = _text(label, inspect_text(path), workspace, score, split)
+            tables = [found] if found else []
         if not tables:
             raise UserError("The file is empty.")
     return tables

@@ -8,14 +8,18 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
+import chardet
 
 from dualvae_model.errors import UserError
 from dualvae_training.reading.header import NameScore, likely_header
 from dualvae_training.reading.workspace import Workspace
 
 MAX_LINE_LENGTH = 2_000_000
-ENCODINGS = {"utf_8": "UTF-8", "cp1252": "Latin-1", "utf_16": "UTF-16"}
+ENCODINGS = {
+    **dict.fromkeys(["utf-8", "utf-8-sig"], "UTF-8"),
+    **dict.fromkeys(["utf-16", "utf-16-le", "utf-16-be"], "UTF-16"),
+    "cp1252": "Latin-1",
+}
 _BLOCK_BYTES = 1 << 18
 _QUOTED_CELL = re.compile(r'(?<![^,;|\t\n ])"(?:[^"]|"")*+"')
 
@@ -23,13 +27,12 @@ _QUOTED_CELL = re.compile(r'(?<![^,;|\t\n ])"(?:[^"]|"")*+"')
 @dataclass(frozen=True)
 class TextFile:
     path: Path
-    encoding: str = "utf_8"
+    encoding: str = "utf-8"
     # UTF-8 with no quotes and one kind of line end, so that each line is one row.
     plain: bool = True
 
     def open(self) -> io.TextIOWrapper:
-        codec = "utf_8_sig" if self.encoding == "utf_8" else self.encoding
-        return io.TextIOWrapper(_open_bytes(self.path), codec)
+        return io.TextIOWrapper(_open_bytes(self.path), self.encoding)
 
     def lines(self) -> Iterator[str]:
         with self.open() as stream:
@@ -60,7 +63,7 @@ def inspect_text(path: Path) -> TextFile:
                 if not (more := file.read(2)):
                     break
                 block += more
-            if not sample or (sample.isascii() and not block.isascii()):
+            if not sample and (not block.isascii() or 0 in block[:2]):
                 sample = block
             has_quotes = has_quotes or b'"' in block
             if b"\r" in block:
@@ -70,16 +73,19 @@ def inspect_text(path: Path) -> TextFile:
                 line_ends.add("lf")
             elif len(block) >= _BLOCK_BYTES:
                 line_ends.add("none")  # DuckDB fails obscurely on a huge line; `lines` names it.
-    # Ids are noise to the library's measure of mess, and ranking by it garbles valid UTF-8. So no
-    # mess disqualifies, and the encodings that fit are taken in our order.
-    matches = charset_normalizer.from_bytes(sample, cp_isolation=[*ENCODINGS], threshold=1e6)
-    fits = {name: match for match in matches for name in match.could_be_from_charset}
-    encoding = next((name for name in ENCODINGS if name in fits), None)
-    # UTF-16 without its byte-order mark passes for one of the others, with a NUL after each letter.
-    if encoding is None or 4 * str(fits[encoding]).count("\0") > len(sample):
+    encoding = chardet.detect(
+        sample,
+        max_bytes=2 * _BLOCK_BYTES,
+        include_encodings=ENCODINGS,
+        no_match_encoding=None,
+        prefer_superset=False,
+        compat_names=False,
+    )["encoding"]
+    if encoding is None:
         raise UserError("This is not text in UTF-8, UTF-16 or Latin-1. Save it as CSV in UTF-8.")
     one_line_end = line_ends in ({"lf"}, {"crlf"})
-    return TextFile(path, encoding, encoding == "utf_8" and one_line_end and not has_quotes)
+    is_utf_8 = ENCODINGS[encoding] == "UTF-8"
+    return TextFile(path, encoding, is_utf_8 and one_line_end and not has_quotes)
 
 
 def find_delimiter(text: TextFile, workspace: Workspace, score: NameScore) -> str:

@@ -1,23 +1,21 @@
 """A list of users."""
 
-from pathlib import Path
-
 from dualvae_model.errors import UserError
 from dualvae_training.reading.names import USERS, name_score
-from dualvae_training.reading.paths import expand
 from dualvae_training.reading.report import ReadReport
 from dualvae_training.reading.roles import Layout, assign, choose_layouts
 from dualvae_training.reading.screening import Screen
+from dualvae_training.reading.sources import Source, describe, expand
 from dualvae_training.reading.tables import Table, open_tables
 from dualvae_training.reading.workspace import open_workspace
 
 
-def read_user_ids(path: str | Path) -> list[str]:
+def read_user_ids(source: Source) -> list[str]:
     """The ids in a file with one a line, or with a user column: in its order, each once."""
     ids: dict[str, None] = {}
     report = ReadReport()
     with open_workspace() as workspace:
-        for file in expand([path]):
+        for file in expand([source]):
             tables = open_tables(file, workspace, name_score)
             if tables[0].names is None:
                 # A comma in a plain list belongs to the id.
@@ -34,7 +32,7 @@ def read_user_ids(path: str | Path) -> list[str]:
                     users.values[code] for code in users.codes[screen.live].tolist()
                 )
     if not ids:
-        raise UserError(f"{path} holds no user ids.")
+        raise UserError(f"{describe(source)} holds no user ids.")
     return list(ids)
 
 

@@ -4,21 +4,21 @@ import glob
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 from uuid import uuid4
 
 import duckdb
-import numpy as np
 import pyarrow
 from numpy.typing import NDArray
 
-from dualvae_training.reading.columns import BATCH_ROWS, Column
-from dualvae_training.reading.interning import Interner
+from dualvae_training.reading.columns import Column
 
 # In scratch files, ASCII's own separators are the delimiter and a line break within a cell.
 SEPARATOR, LINE_BREAK = "\x1f", "\x1e"
+_BATCH_ROWS = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -35,31 +35,21 @@ class Workspace:
         """Evaluate named SQL expressions for each row of a file, in one pass over it."""
         selected = ", ".join(f"{sql} AS {name}" for name, sql in {**texts, **others}.items())
         rows = self.database.sql(f"SELECT {selected} FROM {scan}", params=bind(path))
-        batches: Any = rows.to_arrow_reader(BATCH_ROWS)
-        interners = {name: Interner() for name in texts}
-        # These grow in place. Joining parts would take as much fresh memory again.
-        stores = {name: bytearray() for name in batches.schema.names}
-        for batch in batches:
-            for name, cells in zip(stores, batch.columns, strict=True):
-                values = interners[name].add(cells) if name in texts else cells.to_numpy(False)
-                stores[name] += values.data
-        kinds = pyarrow.RecordBatch.from_pylist([], batches.schema)
+        batches: Any = rows.to_arrow_reader(_BATCH_ROWS)
+        chunks: dict[str, list[pyarrow.Array]] = {name: [] for name in batches.schema.names}
+        for batch in chain([pyarrow.RecordBatch.from_pylist([], batches.schema)], batches):
+            for name, cells in zip(chunks, batch.columns, strict=True):
+                chunks[name].append(cells.dictionary_encode() if name in texts else cells)
         return (
-            {name: _column(stores[name], interners[name].words()) for name in texts},
-            {
-                name: np.frombuffer(stores[name], kinds[name].to_numpy(False).dtype)
-                for name in others
-            },
+            {name: _column(pyarrow.chunked_array(chunks.pop(name))) for name in texts},
+            {name: pyarrow.chunked_array(chunks.pop(name)).to_numpy().copy() for name in others},
         )
 
 
-def _column(store: bytearray, words: list[str]) -> Column:
-    codes = np.frombuffer(store, np.int32)
-    texts = [word.replace(LINE_BREAK, "\n").strip() for word in words]
-    distinct = Column.of(np.arange(len(texts)), texts)
-    for part in np.array_split(codes, len(codes) // BATCH_ROWS + 1):
-        part[:] = distinct.codes.take(part)
-    return Column(codes, distinct.values)
+def _column(chunks: pyarrow.ChunkedArray) -> Column:
+    cells = chunks.combine_chunks()
+    texts = [word.replace(LINE_BREAK, "\n").strip() for word in cells.dictionary.to_pylist()]
+    return Column.of(cells.indices.fill_null(len(texts)).to_numpy(), [*texts, ""])
 
 
 def bind(path: Path) -> dict[str, str]:
