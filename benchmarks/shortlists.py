@@ -7,9 +7,10 @@ import numpy as np
 
 from benchmarks.harness import header, load, row
 from dualvae_model.arrays import best
+from dualvae_model.catalogue.rules import Rules
 from dualvae_model.events.history import NO_HISTORY
 from dualvae_model.options import ListOptions
-from dualvae_model.retrieval.ranking import Rules, eligible_items, ranking
+from dualvae_model.retrieval.ranking import ranking
 
 DEPTHS = (20, 500)
 
@@ -51,7 +52,7 @@ def main() -> None:
         for _ in range(options.users):
             history, rules = case()
             profile = live.scorer.profile(history)
-            items = np.flatnonzero(eligible_items(history, rules)).astype(np.int32)
+            items = np.flatnonzero(rules.eligible(history)).astype(np.int32)
             exact = items[best(profile.scored(items, rules.boost)[0], max(DEPTHS))]
             served = ranking(live.scorer, history, rules, max(DEPTHS)).items
             found.append([np.isin(exact[:depth], served[:depth]).mean() for depth in DEPTHS])

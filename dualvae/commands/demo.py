@@ -7,7 +7,7 @@ from dualvae.commands.serve import run_server
 from dualvae.commands.terminal import note
 from dualvae.training_job import TrainingJob
 from dualvae_model.errors import UserError
-from dualvae_model.options import ListOptions
+from dualvae_model.recommender import Recommender
 from dualvae_model.state import current_model
 from dualvae_model.store.versions import ModelDirectory
 from dualvae_training.sample import write_sample
@@ -26,10 +26,9 @@ def run_demo(models: Path, events: str | None, port: int | None) -> None:
         settings = parse_settings("default", {})
         TrainingJob([data], items, models, settings, synthetic=True, events=events).run("files")
     if port is not None:
-        live, options = current_model(models, events), ListOptions(n=1)
-        top = options.page(live, live.history(USER), options.rules(live)).items
+        top = Recommender(current_model(models, events)).recommend(USER, n=1).items
         paths = [
             f"/recommend/{USER}?n=5",
-            *(f"/explain/{USER}/{live.catalogue.ids[i]}" for i in top),
+            *(f"/explain/{USER}/{pick.item}" for pick in top),
         ]
         run_server(models, events, "127.0.0.1", port, paths_to_try=["/", *paths, "/docs"])

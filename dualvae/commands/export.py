@@ -15,6 +15,7 @@ from dualvae_model.arrays import Ranked
 from dualvae_model.errors import UserError, first_problem
 from dualvae_model.live import LiveModel
 from dualvae_model.options import ListOptions
+from dualvae_model.recommender import Recommender
 from dualvae_model.state import current_model
 
 COLUMNS = {
@@ -65,9 +66,7 @@ def run_export(
 
 
 def _listings(live: LiveModel, user_ids: list[str], options: ListOptions) -> Iterator[Listing]:
-    rules = options.rules(live)
-    for user_id in user_ids:
-        yield user_id, options.page(live, live.history(user_id), rules)
+    return ((row.user, row.ranked) for row in Recommender(live).lists(user_ids, **vars(options)))
 
 
 def _cell(text: str) -> str:

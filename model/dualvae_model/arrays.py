@@ -1,8 +1,10 @@
 """Array types, and the selection that every ranking uses."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import orjson
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
@@ -33,3 +35,8 @@ def best(scores: Floats, count: int) -> Places:
         return costs.argsort(kind="stable")[:count]
     places: Places = (costs <= np.partition(costs, count)[count]).nonzero()[0]
     return places.take(costs.take(places).argsort(kind="stable")[:count])
+
+
+def shortest_floats(values: Floats) -> Any:
+    """Nested lists of Python floats, with only the digits that a float32 holds."""
+    return orjson.loads(orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY))

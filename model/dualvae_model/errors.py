@@ -8,6 +8,14 @@ class UserError(Exception):
     """Something the user can fix. The message names the cause and the way out."""
 
 
+class NotFound(UserError, LookupError):
+    """A user, an item or a model that is not there. `code` says which, such as `unknown_item`."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
 def printable(text: str) -> str:
     """The text with control characters spelled out, so that a file can't drive the terminal."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dualvae_model.arrays import Floats, best
+from dualvae_model.arrays import Floats, best, shortest_floats
+from dualvae_model.events.history import History
 from dualvae_model.events.signals import Signal
 from dualvae_model.live import LiveModel
+from dualvae_model.results import AspectScore, Because, Explanation
 from dualvae_model.terms import kernels
 from dualvae_model.terms.profiles import Personal, Profile, by_aspect
 
@@ -45,6 +47,41 @@ class Breakdown:
     latent: Floats
     links: Floats
     reasons: list[Reason]
+
+
+def explanation(live: LiveModel, history: History, item: int, boost: Floats | None) -> Explanation:
+    """All but the user's id, the review and the ignored ids, which the caller knows."""
+    profile, catalogue = live.scorer.profile(history), live.catalogue
+    breakdown = break_down(profile, item, boost)
+    scores = breakdown.parts
+    of_user = np.full_like(scores, 1 / len(scores))
+    if isinstance(profile, Personal):
+        of_user = profile.encoding.probabilities
+    shares = scores / breakdown.score if breakdown.score > 0 else np.zeros_like(scores)
+    of_item = live.scorer.weights.item_probabilities[item]
+    columns = [scores, shares, breakdown.latent, breakdown.links, of_user, of_item]
+    rows = shortest_floats(np.column_stack(columns).astype(np.float32))
+    return Explanation(
+        user=None,
+        item=catalogue.ids[item],
+        title=catalogue.titles[item],
+        model=live.version,
+        source="personal" if history.interest_count else "popular",
+        score=shortest_floats(np.array([breakdown.score], np.float32))[0],
+        seen=item in history.items,
+        new=item >= live.first_new_item,
+        aspects=[
+            AspectScore(aspect, live.aspect_names[aspect], *rows[aspect])
+            for aspect in best(scores, len(scores)).tolist()
+        ],
+        because=[
+            Because(catalogue.ids[r.item], catalogue.titles[r.item], r.score, r.aspect)
+            for r in breakdown.reasons
+        ],
+        summary=summary(live, profile, item, breakdown),
+        review=None,
+        ignored=[],
+    )
 
 
 def break_down(profile: Profile, item: int, boost: Floats | None) -> Breakdown:

@@ -1,41 +1,61 @@
-"""The list options as users give them, to the API and to `export` alike."""
+"""What can be asked, declared once for Python, HTTP, `export` and the client."""
 
-from typing import Annotated
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal, Self
 
-import numpy as np
-from pydantic import BaseModel, Field, StringConstraints
+import orjson
+from pydantic import BaseModel, Field, StringConstraints, ValidationError
 
-from dualvae_model.arrays import Floats, Ranked
-from dualvae_model.errors import UserError
-from dualvae_model.events.history import History
+from dualvae_model.errors import UserError, first_problem
 from dualvae_model.events.signals import MAX_ID_LENGTH
-from dualvae_model.live import LiveModel
-from dualvae_model.retrieval.ranking import DEEPEST, Rules, Seen, ranking
 
 MAX_LIST = 10_000
+DEEPEST = 500
 
 Id = Annotated[str, StringConstraints(min_length=1, max_length=MAX_ID_LENGTH)]
-Ids = Annotated[list[Id], Field(max_length=MAX_LIST)]
+Ids = Annotated[list[Id], Field(max_length=MAX_LIST, fail_fast=True)]
 Boost = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,3}:([0-9]{1,3}(\.[0-9]*)?|\.[0-9]+)$")]
+Seen = Literal["exclude", "include", "only"]
 
 
-class BoostOptions(BaseModel):
+def unknown_option(name: str, known: Iterable[str]) -> UserError:
+    """The error for a name that is none of `known`, with the nearest one."""
+    name, options = name[:60], list(known)
+    nearest = get_close_matches(name.lower(), options, n=1, cutoff=0.4)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    listing = f"The options are {', '.join(options)}." if options else "There are no options."
+    return UserError(f"Unknown option {name!r}.{hint} {listing}")
+
+
+class Options(BaseModel, extra="forbid", coerce_numbers_to_str=True):
+    @classmethod
+    def parse(cls, given: Mapping[str, Any]) -> Self:
+        """Validate keywords as if they had come as JSON, which lets numpy's numbers be ids too."""
+        for name in given:
+            if name not in cls.__pydantic_fields__:
+                raise unknown_option(name, cls.__pydantic_fields__)
+        try:
+            return cls.model_validate_json(as_json(given))
+        except ValidationError as error:
+            raise UserError(f"Bad option {first_problem(error.errors())}") from None
+
+
+def as_json(values: object) -> bytes:
+    """Arrays, series and sets become lists."""
+    try:
+        return orjson.dumps(values, default=list, option=orjson.OPT_SERIALIZE_NUMPY)
+    except TypeError as error:
+        raise UserError(f"Ids and options must be text, numbers or lists: {error}.") from None
+
+
+class BoostOptions(Options):
     boost: list[Boost] = Field(
         default_factory=list,
         max_length=256,
+        fail_fast=True,
         description="`ASPECT:FACTOR`, such as `1:2.5`, multiplies an aspect's score. 0 mutes it.",
     )
-
-    def factors(self, aspect_count: int) -> Floats | None:
-        """One factor an aspect, or None when all are 1."""
-        if not self.boost:
-            return None
-        factors = np.ones(aspect_count, np.float32)
-        for aspect, factor in (boost.split(":") for boost in self.boost):
-            if int(aspect) >= aspect_count:
-                raise UserError(f"boost names aspect {aspect}; the last is {aspect_count - 1}.")
-            factors[int(aspect)] = float(factor)
-        return None if (factors == 1).all() else factors
 
 
 class ListOptions(BoostOptions):
@@ -47,19 +67,36 @@ class ListOptions(BoostOptions):
     exclude: Ids = Field(default_factory=list, description="Never these items.")
     seen: Seen = Field(default="exclude", description="`only` gives a buy-again list.")
     diversity: float = Field(
-        default=0, ge=0, le=1, description="Spreads the list over the aspects."
+        default=0, ge=0, le=1, description="From 0 to 1: spreads the list over the aspects."
     )
 
-    def rules(self, live: LiveModel) -> Rules:
-        return Rules(
-            live.catalogue.allowed(self.category),
-            np.array(live.catalogue.known(self.exclude)[0], np.int32),
-            self.seen,
-            self.factors(live.scorer.aspect_count),
-            self.diversity,
-        )
 
-    def page(self, live: LiveModel, history: History, rules: Rules) -> Ranked:
-        if self.offset + self.n > DEEPEST:
-            raise UserError(f"offset + n is at most {DEEPEST}.")
-        return ranking(live.scorer, history, rules, self.offset + self.n)[self.offset :]
+class ListQuery(ListOptions):
+    """The options of a single list. Bulk lists have no breakdown."""
+
+    breakdown: bool = Field(default=False, description="Give each item's score by aspect too.")
+
+
+class Visitor(Options):
+    history: Ids = Field(
+        default_factory=list, description="A session or a basket, oldest first. Ids may repeat."
+    )
+    user: Id | None = Field(default=None, description="This user's own history comes before it.")
+
+
+class RecommendQuery(ListQuery, Visitor):
+    pass
+
+
+class SimilarQuery(ListQuery):
+    item: Id
+
+
+class RankQuery(ListQuery, Visitor):
+    items: Ids
+    n: int = Field(default=DEEPEST, ge=1, le=DEEPEST, description="By default, all of the items.")
+    seen: Seen = "include"
+
+
+class ExplainQuery(BoostOptions, Visitor):
+    item: Id

@@ -7,7 +7,6 @@ from fastapi import APIRouter, Path, Request, Response
 from fastapi.routing import APIRoute
 from starlette.types import Receive, Scope, Send
 
-from dualvae_model.events.history import History
 from dualvae_model.events.signals import MAX_ID_LENGTH, Signal
 from dualvae_model.live import LiveModel
 from dualvae_service.arguments import arguments_of, decode_path
@@ -57,12 +56,6 @@ def known_item(live: LiveModel, item_id: str) -> int:
 
 def unknown_user(user_id: str) -> ApiError:
     return ApiError(404, "unknown_user", f"Nothing is known of user {user_id!r}.")
-
-
-def known_history(live: LiveModel, user_id: str) -> History:
-    if not live.knows(user_id):
-        raise unknown_user(user_id)
-    return live.history(user_id)
 
 
 class Route(APIRoute):

@@ -8,7 +8,7 @@ from fastapi import FastAPI, Request, Response
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from dualvae_model.errors import UserError
+from dualvae_model.errors import NotFound, UserError
 from dualvae_model.events.log import LogError
 from dualvae_service.diagnostics import log_event
 
@@ -39,6 +39,8 @@ def error_response(error: Exception) -> Response:
     if isinstance(error, HTTPException):
         status, detail = error.status_code, error.detail
         code = error.code if isinstance(error, ApiError) else HTTPStatus(status).name.lower()
+    elif isinstance(error, NotFound):
+        status, code = 404, error.code
     elif isinstance(error, LogError):
         log_event("error", "log_unavailable", detail=detail)
         status, code = 503, "log_unavailable"

@@ -8,11 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dualvae_model.arrays import best
+from dualvae_model.catalogue.rules import boost_factors
 from dualvae_model.events.history import NO_HISTORY
 from dualvae_model.events.signals import Signal
 from dualvae_model.explaining import attribution, break_down, summary
 from dualvae_model.options import ListOptions
-from dualvae_model.retrieval.ranking import eligible_items
+from dualvae_model.recommender import Recommender
 from dualvae_model.terms import profiles
 from dualvae_training.assembly import sketching
 
@@ -38,15 +39,15 @@ def live(request):
 
 
 def page(live, history, **options):
-    options = ListOptions(**options)
-    return options.page(live, history, options.rules(live))
+    options, recommender = ListOptions(**options), Recommender(live)
+    return recommender._page(history, options, recommender._rules(options))
 
 
 @given(events=EVENTS, boost=BOOSTS)
 def test_aspect_scores_add_up_to_the_lists_score(live, events, boost):
     history = NO_HISTORY.plus(events)
     ranked = page(live, history, n=5, boost=boost)
-    factors = ListOptions(boost=boost).factors(live.scorer.aspect_count)
+    factors = boost_factors(boost, live.scorer.aspect_count)
     for item, score in zip(ranked.items, ranked.scores, strict=True):
         parts = break_down(live.scorer.profile(history), item, factors)
         assert (parts.latent + parts.links).sum() == pytest.approx(score, rel=1e-4)
@@ -95,12 +96,12 @@ def test_shortlists_find_the_exact_top_items(wide, options, stored):
 
 
 def share_found(live, options, stored):
-    rules, found = options.rules(live), []
+    rules, found = Recommender(live)._rules(options), []
     for user_id in live.bundle.users.ids[::40]:
         history = live.history(user_id) if stored else replace(live.history(user_id), head=None)
-        items = np.flatnonzero(eligible_items(history, rules)).astype(np.int32)
+        items = np.flatnonzero(rules.eligible(history)).astype(np.int32)
         scores, _ = live.scorer.profile(history).scored(items, rules.boost)
-        found.append(np.isin(items[best(scores, 20)], options.page(live, history, rules).items))
+        found.append(np.isin(items[best(scores, 20)], page(live, history, **vars(options)).items))
     return np.mean(found)
 
 

@@ -13,6 +13,7 @@ from dualvae_model.events.log import open_log
 from dualvae_model.events.signals import Signal
 from dualvae_model.explaining import break_down, summary
 from dualvae_model.options import ListOptions
+from dualvae_model.recommender import Recommender
 from dualvae_model.store.versions import ModelDirectory
 from dualvae_training.guard import reason_to_hold_back
 from dualvae_training.logged import LogContents
@@ -34,7 +35,7 @@ def log(models, *entries):
 
 def listed(live, user_id, **options):
     options = ListOptions(**options)
-    ranked = options.page(live, live.history(user_id), options.rules(live))
+    ranked = next(Recommender(live).lists([user_id], **vars(options))).ranked
     assert np.isfinite(ranked.scores).all()
     return [live.catalogue.ids[item] for item in ranked.items]
 

@@ -1,39 +1,19 @@
 """From a history and the list options to one page of a ranking. Every list goes through here."""
 
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Literal
-
 import numpy as np
 
-from dualvae_model.arrays import Floats, Indices, Mask, Ranked, best
-from dualvae_model.events.history import NO_HISTORY, History
+from dualvae_model.arrays import Indices, Ranked, best
+from dualvae_model.catalogue.rules import Rules
+from dualvae_model.events.history import History
+from dualvae_model.options import DEEPEST, Seen
+from dualvae_model.results import Source
 from dualvae_model.terms import kernels
 from dualvae_model.terms.profiles import Profile, Scorer
 
-DEEPEST = 500
 HEAD = 50
 SHORT, LONG = 120, 2000
 FEW_ITEMS = 1000
 DIVERSITY_POOL = 1000
-
-Seen = Literal["exclude", "include", "only"]
-Source = Literal["personal", "popular", "repeat"]
-
-
-@dataclass(frozen=True)
-class Rules:
-    """The list options, in item indices."""
-
-    allowed: Mask  # Available, and in a wanted category.
-    excluded: Indices = field(default_factory=lambda: NO_HISTORY.items)
-    seen: Seen = "exclude"
-    boost: Floats | None = None
-    diversity: float = 0
-
-    @cached_property
-    def allowed_count(self) -> int:
-        return int(np.count_nonzero(self.allowed))
 
 
 def source_of(history: History, seen: Seen) -> Source:
@@ -42,16 +22,6 @@ def source_of(history: History, seen: Seen) -> Source:
 
 def profile_for(scorer: Scorer, history: History, seen: Seen) -> Profile:
     return scorer.repeats(history) if seen == "only" else scorer.profile(history)
-
-
-def eligible_items(history: History, rules: Rules) -> Mask:
-    eligible = rules.allowed.copy()
-    if rules.seen == "only":
-        eligible = np.zeros_like(eligible)
-        eligible[history.items] = rules.allowed[history.items]
-    eligible[history.items if rules.seen == "exclude" else history.rejections()] = False
-    eligible[rules.excluded] = False
-    return eligible
 
 
 def ranking(scorer: Scorer, history: History, rules: Rules, depth: int) -> Ranked:
@@ -83,7 +53,7 @@ def profile_ranking(
 
     An item that the head missed stays out, so that scores descend and no page ever changes.
     """
-    eligible = eligible_items(profile.history, rules)
+    eligible = rules.eligible(profile.history)
     count = int(np.count_nonzero(eligible))
     shortlisted = count > FEW_ITEMS and len(profile.scorer.blocks)
 
@@ -114,7 +84,7 @@ def in_order(
     """The best of the given items that score no more than `ceiling`."""
     scores, parts = profile.scored(items, rules.boost)
     above = 0 if ceiling == np.inf else int(np.count_nonzero(scores > ceiling))
-    places = best(scores, DIVERSITY_POOL if rules.diversity else above + depth)[above:]
+    places = best(scores, max(DIVERSITY_POOL, depth) if rules.diversity else above + depth)[above:]
     scores, parts = scores.take(places), parts.take(places, axis=0)
     # A muted aspect never leads.
     leaders = (parts if rules.boost is None else np.where(rules.boost, parts, -np.inf)).argmax(1)

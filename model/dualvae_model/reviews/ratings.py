@@ -2,18 +2,12 @@
 
 from collections.abc import Mapping
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
 from dualvae_model.arrays import Floats
+from dualvae_model.results import FactorRating, Quotation, Rating
 from dualvae_model.reviews.bundle import BANDS, Nodes, ReviewBundle
-
-
-class Quote(NamedTuple):
-    text: str
-    rating: float
-    item_id: str
 
 
 class Ratings:
@@ -31,6 +25,23 @@ class Ratings:
             return None
         return self._user_index.get(user_id)
 
+    def rate(self, user_id: str, item_id: str, erased: Mapping[str, int]) -> Rating | None:
+        """The predicted rating with its quotations, if the model knows the user and the item."""
+        user, item = self.user_index(user_id, erased), self.item_index.get(item_id)
+        if user is None or item is None:
+            return None
+        bundle, scale = self.bundle, self.bundle.manifest.scale
+        ratings, weights = (column.tolist() for column in self.predict(user, item))
+        of_item = self.quotes(bundle.items, item, erased)
+        of_user = self.quotes(bundle.users, user, erased)
+        total = sum(rating * weight for rating, weight in zip(ratings, weights, strict=True))
+        factors = [
+            FactorRating(n, ratings[n], weights[n], factor.words, of_item[n], of_user[n])
+            for n, factor in enumerate(bundle.manifest.factors)
+        ]
+        clipped = min(max(total, scale.lowest), scale.highest)
+        return Rating(user_id, item_id, self.version, clipped, total, factors)
+
     def predict(self, user: int, item: int) -> tuple[Floats, Floats]:
         """Each factor's rating, and its weight."""
         users, items, head = self.bundle.users, self.bundle.items, self.bundle.head
@@ -41,12 +52,12 @@ class Ratings:
         biases = users.biases.item(user) + items.biases.item(item)
         return scale.mean + scale.deviation * (biases + shifts), odds / odds.sum()
 
-    def quotes(self, nodes: Nodes, index: int, erased: Mapping[str, int]) -> list[list[Quote]]:
+    def quotes(self, nodes: Nodes, index: int, erased: Mapping[str, int]) -> list[list[Quotation]]:
         """For each factor, a user's or an item's most telling quotation in each band of ratings."""
         quotes, factors = self.bundle.quotes, len(self.bundle.manifest.factors)
         first = index * factors * BANDS
         bounds = nodes.offsets[first : first + factors * BANDS + 1].tolist()
-        found: list[list[Quote]] = [[] for _ in range(factors)]
+        found: list[list[Quotation]] = [[] for _ in range(factors)]
         for group, (start, end) in enumerate(pairwise(bounds)):
             for place in range(start, end):
                 row = nodes.quotes.item(place)
@@ -55,6 +66,6 @@ class Ratings:
                     text = self._text[quotes.offsets.item(row) : quotes.offsets.item(row + 1)]
                     item_id = self.bundle.items.ids[quotes.items.item(row)]
                     rating = round(quotes.ratings.item(row), 4)
-                    found[group // BANDS].append(Quote(str(text, "utf-8"), rating, item_id))
+                    found[group // BANDS].append(Quotation(str(text, "utf-8"), rating, item_id))
                     break
         return found

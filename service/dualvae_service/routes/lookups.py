@@ -8,6 +8,7 @@ import numpy as np
 from fastapi import Query, Request, Response
 
 from dualvae_model.events.signals import Signal
+from dualvae_model.recommender import Recommender
 from dualvae_service import answers, schemas
 from dualvae_service.context import (
     PathId,
@@ -77,7 +78,7 @@ async def get_user(request: Request, user: PathId) -> Response:
     if not (events or live.knows(user)):
         raise unknown_user(user)
     history = live.history(user)
-    probabilities = answers.user_probabilities(live.scorer.profile(history))
+    probabilities = Recommender(live).taste(user)
     rows = [
         answers.titled(live, history.items[row])
         | {

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from dualvae_model.arrays import Floats, Places
+from dualvae_model.catalogue.rules import Rules
 from dualvae_model.events.history import NO_HISTORY, Histories, History
-from dualvae_model.retrieval.ranking import Rules, eligible_items, in_order
+from dualvae_model.retrieval.ranking import in_order
 from dualvae_model.retrieval.sketch import BLOCK, ITEM_SCALE
 from dualvae_model.store.bundle import Formula, Sketch, Weights
 from dualvae_model.terms.encoder import unit
@@ -54,7 +55,7 @@ def with_enough_probes(scorer: Scorer, histories: Histories) -> Sketch:
 
     def probes_needed(history: History) -> Places:
         profile = Personal(scorer, history)
-        likely = profile.shortlist(eligible_items(history, rules), None, 100, probe=False)
+        likely = profile.shortlist(rules.eligible(history), None, 100, probe=False)
         items = in_order(profile, rules, likely, TRIED_DEPTH).items
         ranks = (-profile.promises(profile.queries())).argsort().argsort()
         return np.where(np.isin(items, profile.base), 0, ranks[block_of[items]] + 1)

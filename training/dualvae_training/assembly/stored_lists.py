@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from dualvae_model.catalogue.rules import Rules
 from dualvae_model.events.history import Head, Histories
-from dualvae_model.retrieval.ranking import FEW_ITEMS, HEAD, Rules, profile_ranking
+from dualvae_model.retrieval.ranking import FEW_ITEMS, HEAD, profile_ranking
 from dualvae_model.store.bundle import Heads
 from dualvae_model.terms.profiles import Personal, Scorer
 from dualvae_training.parallel import for_rows

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dualvae_model.arrays import Floats, Indices, Mask, best
+from dualvae_model.catalogue.rules import Rules
 from dualvae_model.events.history import History
-from dualvae_model.retrieval.ranking import Rules, eligible_items, profile_ranking
+from dualvae_model.retrieval.ranking import profile_ranking
 from dualvae_model.terms import kernels
 from dualvae_model.terms.profiles import SCALE_SAMPLE, Counted, Personal, Scorer
 from dualvae_training.assembly.fitted import FLOOR_QUANTILE, Fitted
@@ -59,7 +60,7 @@ class Pool:
 
         def likely(row: int) -> tuple[Indices, Floats, Mask, Mask]:
             profile = Personal(scorer, histories[row])
-            eligible = eligible_items(profile.history, anything)
+            eligible = anything.eligible(profile.history)
             items = profile.shortlist(eligible, None, POOL, probe=True)
             latents, links = profile.latents(items)[0], profile.links[items]
             kept = best(profile.latent_scale * latents + profile.links_scale * links, POOL)

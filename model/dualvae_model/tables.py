@@ -1,0 +1,37 @@
+"""Many users' lists as one Arrow table, which `export` writes and data frames read."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow
+
+from dualvae_model.live import LiveModel
+from dualvae_model.results import UserList
+
+
+def lists_table(live: LiveModel, lists: Sequence[UserList], first_rank: int) -> pyarrow.Table:
+    """One row for each place of each list."""
+    lengths = np.array([len(entry.ranked) for entry in lists], np.int64)
+    owners = np.repeat(np.arange(len(lists)), lengths)
+    ranks = np.arange(len(owners)) - (lengths.cumsum() - lengths)[owners] + first_rank
+
+    def joined(name: str, kind: type) -> pyarrow.Array:
+        parts = [getattr(entry.ranked, name) for entry in lists]
+        return pyarrow.array(np.concatenate([np.empty(0, kind), *parts]))
+
+    def texts(values: Sequence[str | None], rows: object) -> pyarrow.Array:
+        return pyarrow.array(values, pyarrow.large_string()).take(rows)
+
+    items = joined("items", np.int32)
+    return pyarrow.table(
+        {
+            "user": texts([entry.user for entry in lists], owners),
+            "rank": ranks.astype(np.int32),
+            "item": texts(live.catalogue.ids, items),
+            "score": joined("scores", np.float32),
+            "aspect": joined("aspects", np.int32),
+            "title": texts(live.catalogue.titles, items),
+            "model": texts([live.version], np.zeros_like(owners)),
+            "source": texts([entry.source for entry in lists], owners),
+        }
+    )
