@@ -36,7 +36,7 @@ def rows_of(matrix):
 
 
 def batch_of(matrix):
-    return next(batches(rows_of(matrix), [torch.arange(ROWS)], settings_of("paper")))
+    return next(batches(rows_of(matrix), [torch.arange(ROWS)], 0, contrast_whole_rows=True))
 
 
 def frozen(width):
@@ -140,7 +140,7 @@ def test_a_sampled_likelihood_is_near_the_full_one(matrix, preset):
         settings = settings_of(preset, negatives=negatives, tau=1)
         table, prototypes = torch.randn(COLUMNS, WIDTH), torch.randn(ASPECTS, WIDTH)
         side = SphericalSide(table, prototypes, settings, True)
-        side = PublishedSide(COLUMNS, settings, True) if settings.published else side
+        side = PublishedSide(COLUMNS, settings, True) if preset == "paper" else side
         vectors, own = side.vectors(frozen(WIDTH).vectors[:, :ROWS]), torch.rand(ASPECTS, ROWS)
         other, batch = frozen(vectors.shape[-1]), batch_of(matrix)
         return torch.stack([side.reconstruction(vectors, own, batch, other) for _ in range(200)])

@@ -12,7 +12,6 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from dualvae_model.errors import UserError
 from dualvae_model.events.history import NO_HISTORY
-from dualvae_model.networks.batches import batches
 from dualvae_model.networks.settings import PRESETS
 from dualvae_model.store.versions import ModelDirectory
 from dualvae_training.assembly.fitted import Fitted
@@ -44,7 +43,7 @@ def test_the_numpy_scorer_agrees_with_the_torch_network(user_items, preset, chan
     users, items, ones = fit.users.frozen, fit.items.frozen, np.ones(40, np.float32)
     dots = users.vectors @ fit.item_vectors().permute(1, 2, 0)
     gates = users.probabilities[:, :, None] * items.probabilities[:, None]
-    if settings.published:
+    if preset == "paper":
         rates = gates * dots.sigmoid()
     else:
         rates = gates.sqrt() * (dots / settings.tau).exp() * items.popularity
@@ -161,7 +160,7 @@ def test_a_step_never_waits_for_the_host(user_items, preset):
     settings = replace(PRESETS[preset](*user_items.shape, user_items.nnz), negatives=16)
     fit = Fit(user_items, settings, torch.device("cpu"), seed=0)
     with HostWaits() as cutting:
-        (batch,) = batches(fit._rows(user_items), [torch.arange(30)], settings)
+        (batch,) = fit.users.side.batches(fit._rows(user_items), [torch.arange(30)])
     with HostWaits() as stepping:
         fit.users.step(batch, fit.items.frozen, 0.01)
     assert cutting.found

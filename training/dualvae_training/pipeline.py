@@ -142,7 +142,7 @@ def _validated(
     fit: Fit, data: Interactions, split: Split, known: csr_array, start: Blend
 ) -> tuple[Blend, Validation | None]:
     fit_settings = fit.users.side.settings
-    blend = PUBLISHED_BLEND if fit_settings.published else start
+    blend = PUBLISHED_BLEND if fit_settings.preset == "paper" else start
     if not len(split.judged):
         return blend, None
     fitted = Fitted.of(
@@ -153,7 +153,7 @@ def _validated(
     kept, held = (histories_of(data, m, data.history_count) for m in (~split.held, split.held))
     histories = [kept[row] for row in split.judged]
     truths = [held[row].items for row in split.judged]
-    if not fit_settings.published:
+    if fit_settings.preset != "paper":
         blend = choose_blend(fitted, blend, histories, truths, timed=split.timed)
     scorer = fitted.scorer(blend, kept)
     return blend, Validation(

@@ -31,8 +31,8 @@ PUBLISHED_BLEND = Blend(latent_weight=1, alpha=0, power=1, focus=1)
 
 # Settings that the preset's network does not read, or that would change what it is.
 _FOREIGN = {
-    "default": {"published", "rate_scale"},
-    "paper": {"published", "neighbours", "tau", "noise", "smoothing", *Blend.model_fields},
+    "default": {"rate_scale"},
+    "paper": {"neighbours", "tau", "noise", "smoothing", *Blend.model_fields},
 }
 
 

@@ -7,7 +7,6 @@ from itertools import accumulate, pairwise
 import torch
 from torch import Tensor
 
-from dualvae_model.networks.settings import FitSettings
 from dualvae_model.networks.sparse import SparseRows
 
 CONTRAST_ROWS = 128
@@ -33,7 +32,9 @@ def _chances(lengths: Tensor) -> Tensor:
     return (POSITIVES_PER_ROW / lengths.clamp(min=1)).clamp(max=1)
 
 
-def batches(rows: SparseRows, members: Sequence[Tensor], settings: FitSettings) -> Iterator[Batch]:
+def batches(
+    rows: SparseRows, members: Sequence[Tensor], dropout: float, *, contrast_whole_rows: bool
+) -> Iterator[Batch]:
     """One batch for each tensor of row numbers. Many are cut at once, on the rows' own device."""
     together = max(ROWS_AT_ONCE // len(members[0]), 1)
     for first in range(0, len(members), together):
@@ -41,9 +42,9 @@ def batches(rows: SparseRows, members: Sequence[Tensor], settings: FitSettings) 
         whole = rows.take(torch.cat(list(group)))
         spans = list(pairwise([0, *accumulate(map(len, group))]))
         draws = torch.rand(2, len(whole.columns), device=whole.columns.device)
-        inputs = whole.keep(draws[0] >= settings.dropout)
+        inputs = whole.keep(draws[0] >= dropout)
         targets = whole.keep(draws[1] < _chances(whole.lengths).index_select(0, whole.owners))
         heads = [(start, min(end, start + CONTRAST_ROWS)) for start, end in spans]
-        contrasted = (whole if settings.published else targets).cut(heads)
+        contrasted = (whole if contrast_whole_rows else targets).cut(heads)
         lengths = whole.lengths.split([len(batch) for batch in group])
         yield from map(Batch, group, lengths, inputs.cut(spans), targets.cut(spans), contrasted)

@@ -2,12 +2,14 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 
-from dualvae_model.networks.batches import Batch
+from dualvae_model.networks.batches import Batch, batches
 from dualvae_model.networks.losses import (
     TINY,
     aspect_probabilities,
@@ -63,6 +65,11 @@ def draw_columns(weights: Tensor, count: int) -> tuple[Tensor, Tensor]:
 class Side(nn.Module, ABC):
     """Encodes rows of the interaction matrix, whose columns are the other side."""
 
+    # Whether the other side learns against draws of these latents, rather than their means.
+    shows_samples: ClassVar[bool] = False
+    # Whether the neighbour constraint sees all of a long row, rather than its sampled targets.
+    contrasts_whole_rows: ClassVar[bool] = False
+
     def __init__(
         self, table: Tensor, prototypes: Tensor, settings: FitSettings, disentangled: bool
     ) -> None:
@@ -85,6 +92,10 @@ class Side(nn.Module, ABC):
         self, vectors: Tensor, probabilities: Tensor, batch: Batch, other: Frozen
     ) -> Tensor:
         """The batch's negative log-likelihood."""
+
+    def batches(self, rows: SparseRows, members: Sequence[Tensor]) -> Iterator[Batch]:
+        dropout = self.settings.dropout
+        return batches(rows, members, dropout, contrast_whole_rows=self.contrasts_whole_rows)
 
     def vectors(self, latents: Tensor) -> Tensor:
         return latents
@@ -185,6 +196,9 @@ class SphericalSide(Side):
 
 class PublishedSide(Side):
     """As in the paper: Gaussian latents from a shallow network, and rates through a sigmoid."""
+
+    shows_samples = True
+    contrasts_whole_rows = True
 
     def __init__(self, columns: int, settings: FitSettings, disentangled: bool) -> None:
         width, hidden = settings.width, 2 * settings.width

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import ClassVar
 
 _AT_LEAST_ONE = ("aspects", "width", "epochs", "batch", "negatives")
 _LIMITS = dict.fromkeys(_AT_LEAST_ONE, (1, 100_000)) | {
@@ -18,7 +19,8 @@ _LIMITS = dict.fromkeys(_AT_LEAST_ONE, (1, 100_000)) | {
 
 @dataclass(frozen=True)
 class FitSettings:
-    published: bool
+    preset: ClassVar[str] = "default"
+
     aspects: int
     width: int
     epochs: int
@@ -47,6 +49,12 @@ class FitSettings:
         check_limits(self, _LIMITS)
 
 
+class PaperSettings(FitSettings):
+    """The same settings, for the network as it was published."""
+
+    preset = "paper"
+
+
 def check_limits(settings: object, limits: Mapping[str, tuple[float, float]]) -> None:
     for name, value in vars(settings).items():
         least, most = limits.get(name, (0, 1e30))
@@ -62,7 +70,6 @@ def default(users: int, items: int, pairs: int) -> FitSettings:
     """Dense data wants a softer link, more neighbours and less NRC; large data, fewer passes."""
     density = _clip(1000 * pairs / (users * items), 1, 40)
     return FitSettings(
-        published=False,
         aspects=8,
         width=96,
         epochs=round(
@@ -89,8 +96,7 @@ def default(users: int, items: int, pairs: int) -> FitSettings:
 def paper(users: int, items: int, pairs: int) -> FitSettings:
     """Unscaled, the published rate stays near or below 1 / aspects, where its sigmoid is flat."""
     density = _clip(150 * pairs / (users * items), 1, 5)
-    return FitSettings(
-        published=True,
+    return PaperSettings(
         aspects=5,
         width=20,
         epochs=math.ceil(_clip(2_400_000 / (users + items), 32, 150)),

@@ -57,7 +57,7 @@ class Fitted:
         )
         settings = side.settings
         formula = Formula(
-            published=settings.published,
+            published=isinstance(side, PublishedSide),
             tau=settings.tau,
             mix=settings.mix,
             aspect_temperature=settings.aspect_temperature,

@@ -3,30 +3,25 @@
 import math
 from collections.abc import Iterable
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 from torch.nn.functional import normalize
-from torch.optim.adam import adam
 
 from dualvae_model.arrays import Floats, Places
 from dualvae_model.errors import UserError
-from dualvae_model.networks.batches import Batch, batches
-from dualvae_model.networks.dualvae import Frozen, PublishedSide, Side, SphericalSide
+from dualvae_model.networks.batches import Batch
+from dualvae_model.networks.dualvae import Frozen, Side
 from dualvae_model.networks.settings import FitSettings
 from dualvae_model.networks.sparse import SparseRows
 from dualvae_training.fitting import distributed
-from dualvae_training.fitting.start import cluster_centres, continued_centres, spectral_vectors
+from dualvae_training.fitting.start import STARTS
 
 FEWEST_STEPS = 24
 SMALLEST_BATCH = 16
 ENCODED_AT_ONCE = 2048
-START_SCALE = 0.1
-_ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0}
-_ADAM |= {"fused": True, "amsgrad": False, "maximize": False}
 
 Rates = tuple[float, float]
 
@@ -37,17 +32,13 @@ def _parts(rows: SparseRows) -> list[tuple[slice, SparseRows]]:
 
 
 class Learner:
-    """One side with its optimiser, and its table as of the end of its last phase."""
+    """One side with its optimiser, and its latents as of the end of its last phase."""
 
     def __init__(self, side: Side, frozen: Frozen, device: torch.device) -> None:
         self.side = side.to(device)
         self.earlier: Tensor | None = None
         self.frozen = Frozen(*(tensor.to(device) for tensor in vars(frozen).values()))
-        # Adam's two moments and its count of steps. The `Adam` class takes seconds to import.
-        self.moments = {
-            p: (torch.zeros_like(p), torch.zeros_like(p), p.new_zeros(()))
-            for p in side.parameters()
-        }
+        self.optimiser = torch.optim.Adam(side.parameters(), fused=True)
         for tensor in (*side.parameters(), *vars(self.frozen).values()):
             distributed.shared(tensor)
 
@@ -59,7 +50,7 @@ class Learner:
         members = [
             distributed.own_part(part) for part in order.tensor_split(math.ceil(len(rows) / size))
         ]
-        for number, batch in enumerate(batches(rows, members, settings)):
+        for number, batch in enumerate(self.side.batches(rows, members)):
             share = first_rate + (last_rate - first_rate) * number / len(members)
             self.step(batch, other, settings.learning_rate * share)
         if not all(parameter.isfinite().all() for parameter in self.side.parameters()):
@@ -67,16 +58,14 @@ class Learner:
                 f"The fit diverged at learning_rate={settings.learning_rate:g}. Try a lower one, "
                 "such as --set learning_rate=0.005."
             )
-        self.refresh(rows, other, sampled=settings.published)
+        self.refresh(rows, other, sampled=self.side.shows_samples)
 
     def step(self, batch: Batch, other: Frozen, learning_rate: float) -> None:
         self.side.loss(batch, other, self.earlier).backward()
         distributed.average_gradients(self.side.parameters())
-        used = [(p, p.grad, *state) for p, state in self.moments.items() if p.grad is not None]
-        parameters, gradients, means, squares, steps = map(list, zip(*used, strict=True))
-        with torch.no_grad():
-            adam(parameters, gradients, means, squares, [], steps, lr=learning_rate, **_ADAM)
-        self.side.zero_grad()
+        self.optimiser.param_groups[0]["lr"] = learning_rate
+        self.optimiser.step()
+        self.optimiser.zero_grad()
 
     @torch.no_grad()
     def refresh(self, rows: SparseRows, other: Frozen, *, sampled: bool = False) -> None:
@@ -103,18 +92,16 @@ class Fit:
         earlier: Floats | None = None,
     ) -> None:
         """`earlier` holds a previous model's (item, aspect) probabilities, to stay near."""
-        if earlier is not None and (settings.published or earlier.shape[1] != settings.aspects):
+        if earlier is not None and earlier.shape[1] != settings.aspects:
             earlier = None
         distributed.tell((user_items, settings, seed, earlier))
         torch.manual_seed(seed + distributed.rank())
         self.device = device
-        if settings.published:
-            sides = _published_start(user_items, settings)
-        else:
-            sides = _spectral_start(user_items, settings, earlier)
-        self.users, self.items = (Learner(*pair, device) for pair in sides)
-        if earlier is not None:
-            self.items.earlier = torch.tensor(earlier.T, device=device)
+        start = STARTS[settings.preset](user_items, settings, earlier)
+        self.users, self.items = Learner(*start.users, device), Learner(*start.items, device)
+        self.spectral_items = start.spectral_items
+        if start.earlier is not None:
+            self.items.earlier = torch.tensor(start.earlier.T, device=device)
 
     def run(self, user_items: csr_array, rates: Iterable[Rates]) -> None:
         """One epoch for each pair of first and last shares of the learning rate."""
@@ -138,9 +125,9 @@ class Fit:
             torch.set_flush_denormal(False)
 
     def settle(self) -> None:
-        """The published model learns against samples of the frozen side, and scores with means."""
+        """Scoring uses the means, so any samples in the frozen tables give way to them."""
         distributed.tell(("settle",))
-        if self.users.side.settings.published:
+        if self.users.side.shows_samples:
             self.items.refresh(self._by_item, self.users.frozen)
             self.users.refresh(self._by_user, self.items.frozen)
 
@@ -160,7 +147,7 @@ class Fit:
         index = torch.from_numpy(order).to(self.device)
         for learner in (self.users, self.items):
             learner.side.prototypes.data = learner.side.prototypes.data[index]
-            learner.moments.clear()
+            learner.optimiser.state.clear()
             for part in learner.frozen.vectors.split(ENCODED_AT_ONCE, dim=1):
                 part.copy_(part[index])
             learner.frozen.probabilities.copy_(learner.frozen.probabilities[index])
@@ -189,44 +176,3 @@ def schedule(epochs: int, *, resumed: bool = False) -> list[Rates]:
         np.arange(epochs + 1) / epochs, [0, 0.5, 1], [0.5, 0.25, 0] if resumed else [1, 1, 0]
     )
     return list(pairwise(points.tolist()))
-
-
-def _spectral_start(
-    user_items: csr_array, settings: FitSettings, earlier: Floats | None
-) -> list[tuple[Side, Frozen]]:
-    users, items = spectral_vectors(user_items, settings.width)
-    weights = torch.from_numpy(user_items.sum(axis=0)).sqrt()
-    if earlier is not None:
-        prototypes = continued_centres(items, weights, torch.from_numpy(earlier))
-    else:
-        prototypes = cluster_centres(items, weights, settings.aspects)
-
-    def start(own: Tensor, other: Tensor, disentangled: bool) -> tuple[Side, Frozen]:
-        table = other * START_SCALE * math.sqrt(settings.width)
-        side = SphericalSide(table, prototypes, settings, disentangled)
-        latents = own.repeat(settings.aspects, 1, 1)
-        return side, Frozen(latents, side.probabilities(latents).detach(), torch.ones(len(own)))
-
-    return [start(users, items, settings.user_aspects), start(items, users, settings.item_aspects)]
-
-
-def _published_start(user_items: csr_array, settings: FitSettings) -> list[tuple[Side, Frozen]]:
-    """The two `f` start opposed, by as much as brings the mean rate to the data's density.
-
-    From a logit of zero, the first several epochs would learn nothing else.
-    """
-    users, items = user_items.shape
-    share = min(user_items.nnz / (users * items) * settings.aspects / settings.rate_scale, 0.5)
-    offset = math.atanh(min(math.sqrt(math.log(1 / share - 1) / settings.width), 0.9))
-
-    def start(rows: int, columns: int, disentangled: bool, sign: int) -> tuple[Side, Frozen]:
-        side = PublishedSide(columns, settings, disentangled)
-        side.skip.bias.data.fill_(sign * offset)
-        latents = 0.01 * torch.randn(settings.aspects, rows, settings.width)
-        vectors, probabilities = side.vectors(latents), side.probabilities(latents)
-        return side, Frozen(vectors.detach(), probabilities.detach(), torch.ones(rows))
-
-    return [
-        start(users, items, settings.user_aspects, 1),
-        start(items, users, settings.item_aspects, -1),
-    ]

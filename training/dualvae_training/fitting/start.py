@@ -1,4 +1,7 @@
-"""Where the default model starts: spectral vectors, and their clusters as the prototypes."""
+"""Each preset's network, and the values that its fit starts from."""
+
+import math
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -6,10 +9,72 @@ from scipy.sparse import csr_array
 from torch import Tensor
 from torch.nn.functional import normalize, one_hot
 
+from dualvae_model.arrays import Floats
+from dualvae_model.networks.dualvae import Frozen, PublishedSide, Side, SphericalSide
+from dualvae_model.networks.settings import FitSettings
+
+START_SCALE = 0.1
 POWER_ITERATIONS = 4
 RESTARTS = 8
 CLUSTER_ROUNDS = 20
 CLUSTER_SAMPLE = 10_000
+
+
+@dataclass(frozen=True)
+class Start:
+    users: tuple[Side, Frozen]
+    items: tuple[Side, Frozen]
+    spectral_items: Tensor | None = None  # (items, width), of unit length, on the CPU.
+    earlier: Floats | None = None  # The (item, aspect) probabilities that the fit stays near.
+
+
+def spectral_start(user_items: csr_array, settings: FitSettings, earlier: Floats | None) -> Start:
+    """Spectral vectors as the latents, and their clusters as the prototypes."""
+    users, items = spectral_vectors(user_items, settings.width)
+    weights = torch.from_numpy(user_items.sum(axis=0)).sqrt()
+    if earlier is not None:
+        prototypes = continued_centres(items, weights, torch.from_numpy(earlier))
+    else:
+        prototypes = cluster_centres(items, weights, settings.aspects)
+
+    def start(own: Tensor, other: Tensor, disentangled: bool) -> tuple[Side, Frozen]:
+        table = other * START_SCALE * math.sqrt(settings.width)
+        side = SphericalSide(table, prototypes, settings, disentangled)
+        latents = own.repeat(settings.aspects, 1, 1)
+        return side, Frozen(latents, side.probabilities(latents).detach(), torch.ones(len(own)))
+
+    return Start(
+        start(users, items, settings.user_aspects),
+        start(items, users, settings.item_aspects),
+        items,
+        earlier,
+    )
+
+
+def published_start(user_items: csr_array, settings: FitSettings, earlier: Floats | None) -> Start:
+    """Random latents, whatever an earlier model found.
+
+    The two `f` start opposed, by as much as brings the mean rate to the data's density. From a
+    logit of zero, the first several epochs would learn nothing else.
+    """
+    users, items = user_items.shape
+    share = min(user_items.nnz / (users * items) * settings.aspects / settings.rate_scale, 0.5)
+    offset = math.atanh(min(math.sqrt(math.log(1 / share - 1) / settings.width), 0.9))
+
+    def start(rows: int, columns: int, disentangled: bool, sign: int) -> tuple[Side, Frozen]:
+        side = PublishedSide(columns, settings, disentangled)
+        side.skip.bias.data.fill_(sign * offset)
+        latents = 0.01 * torch.randn(settings.aspects, rows, settings.width)
+        vectors, probabilities = side.vectors(latents), side.probabilities(latents)
+        return side, Frozen(vectors.detach(), probabilities.detach(), torch.ones(rows))
+
+    return Start(
+        start(users, items, settings.user_aspects, 1),
+        start(items, users, settings.item_aspects, -1),
+    )
+
+
+STARTS = {"default": spectral_start, "paper": published_start}
 
 
 def spectral_vectors(user_items: csr_array, width: int) -> tuple[Tensor, Tensor]:
