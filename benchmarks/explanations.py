@@ -32,6 +32,8 @@ def fidelity(live: LiveModel, als_settings: list[float]) -> None:
     ones = np.ones(len(histories.items), np.float32)
     parts = (ones, histories.items.copy(), histories.offsets.astype(np.int32))
     matrix = csr_array(parts, shape=(len(parts[2]) - 1, item_count))
+    matrix.sum_duplicates()
+    matrix.data[:] = 1
     als, unit_items = fit_als(matrix, *als_settings), normalize(matrix.T.tocsr())
     everything = np.arange(item_count, dtype=np.int32)
 

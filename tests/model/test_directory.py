@@ -35,8 +35,8 @@ def test_a_damaged_file_is_refused_by_name(models, name, damage):
 
 def test_a_newer_format_is_refused(models):
     path = models / ModelDirectory(models).pointer().version / "manifest.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 2}))
-    with pytest.raises(UserError, match="has format 2"):
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 99}))
+    with pytest.raises(UserError, match="has format 99"):
         load(models)
 
 

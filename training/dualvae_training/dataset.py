@@ -1,9 +1,15 @@
-"""What training starts from: merged user-item pairs, and what is known of the items."""
+"""What training starts from: the histories, and what is known of the items."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+
+from dualvae_model.events.history import Histories, owners_of
+from dualvae_model.events.merging import merge_rows, number_occasions
+from dualvae_model.events.rows import gather
+from dualvae_model.events.sequence import Sequences
 
 
 @dataclass(frozen=True)
@@ -17,7 +23,7 @@ class ItemFacts:
 
 @dataclass(frozen=True)
 class Interactions:
-    """One entry per distinct (history, item) pair, sorted by history and then by item.
+    """The rows of every history, and one entry per (history, item) pair, sorted by both.
 
     History `h` belongs to `user_ids[h]`. Histories from `len(user_ids)` up to `history_count`
     are anonymous orders or sessions: they train the model and are not users. Every history and
@@ -26,16 +32,52 @@ class Interactions:
 
     user_ids: list[str]
     item_ids: list[str]
-    history_count: int
+    facts: dict[str, ItemFacts]
+    histories_table: Histories
+    row_positions: NDArray[np.int32]  # Each row's place in the input. Logged events come last.
+    # The pairs:
     histories: NDArray[np.int32]
     items: NDArray[np.int32]
     signals: NDArray[np.int8]  # A `Signal`, never NEUTRAL.
     counts: NDArray[np.int32]  # On how many occasions the pair occurred; at least 1.
     times: NDArray[np.float64]  # The pair's last time in Unix seconds; NaN where unknown.
-    # Grows with the place of the pair's last row in the input. It is the one field that depends on
-    # row order: without times, validation holds out a history's last rows.
-    positions: NDArray[np.int32]
-    facts: dict[str, ItemFacts] = field(default_factory=dict)
+    latest_rows: NDArray[np.int32]  # The row of `histories_table` that has that time.
+
+    @staticmethod
+    def of(
+        user_ids: list[str],
+        item_ids: list[str],
+        table: Histories,
+        row_positions: NDArray[np.int32],
+        facts: dict[str, ItemFacts],
+    ) -> "Interactions":
+        offsets, items, signals, counts, latest = merge_rows(table.offsets, *table.columns())[:5]
+        pairs = (owners_of(offsets), items, signals, counts, gather(table.times, latest), latest)
+        return Interactions(user_ids, item_ids, facts, table, row_positions, *pairs)
+
+    @property
+    def history_count(self) -> int:
+        return len(self.histories_table)
+
+    @property
+    def ordered(self) -> bool:
+        """False where the files have no times and are sorted by item."""
+        return self.histories_table.ordered
+
+    @cached_property
+    def positions(self) -> NDArray[np.int32]:
+        """The place in the input of each pair's latest row."""
+        return self.row_positions[self.latest_rows]
+
+    def sequences(self) -> Sequences:
+        """Worked out anew at each call."""
+        table = self.histories_table
+        signals, repeats = merge_rows(table.offsets, *table.columns())[5:]
+        offsets, rows, occasions = number_occasions(
+            table.offsets, signals, table.times, table.orders, table.ordered
+        )
+        columns = (table.items[rows], occasions, signals[rows], repeats[rows], table.times[rows])
+        return Sequences(*columns, offsets, self.row_positions[rows])
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
 import numpy as np
-import torch
 from scipy.sparse import csr_array
 
 from dualvae_model.arrays import Indices
@@ -82,14 +81,14 @@ def train(
             fit_links(user_items, fit_settings.neighbours, fit.device),
             popularity_of(data, everything),
         )
-        all_histories = histories_of(data, everything, data.history_count)
+        all_histories = data.histories_table
         scorer = fitted.scorer(blend, all_histories)
 
     items, facts, lenders = _catalogue(inputs, data, counts, previous)
     weights, user_count = with_new_items(scorer.weights, lenders), len(data.user_ids)
     if lenders.shape[0]:
         scorer = Scorer(weights, scorer.formula, sketch_of(weights, scorer.formula))
-    histories = histories_of(data, everything, user_count)
+    histories = all_histories.first(user_count)
     for _ in track([histories], "Listing each user's best items"):
         scorer.sketch = with_enough_probes(scorer, all_histories)
         heads = heads_of(scorer, histories)
@@ -119,13 +118,7 @@ def train(
         aspects=describe(weights.item_probabilities, items.counts, items.ids, facts, earlier),
         validation=validation,
     )
-    frozen = fit.users.frozen
-    latents = frozen.vectors[:, :user_count].transpose(0, 1)
-    users = Users(
-        data.user_ids,
-        latents.to(torch.half, memory_format=torch.contiguous_format).cpu().numpy(),
-        to_numpy(frozen.probabilities[:, :user_count].T),
-    )
+    users = Users(data.user_ids)
     return Bundle(manifest, weights, users, items, histories, scorer.sketch, heads)
 
 

@@ -8,26 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dualvae_model.arrays import Floats, Indices, Ranked
+from dualvae_model.events.merging import merge_one, sort_rows
+from dualvae_model.events.rows import EventRows, constant
+from dualvae_model.events.sequence import ItemSequence
 from dualvae_model.events.signals import Signal
 
 OLDEST_WEIGHT = 0.1
 REPEAT_HALF_LIFE = 90 * 86_400
-
-
-def merge_pairs(
-    keys: NDArray[Any], signals: NDArray[np.int8], counts: Indices, times: NDArray[np.float64]
-) -> tuple[NDArray[Any], NDArray[np.int8], Indices, NDArray[np.float64]]:
-    """One entry a key, sorted. A rejection outlasts any interest; else the strongest wins."""
-    order = np.argsort(keys, kind="stable")
-    keys, signals = keys[order], signals[order]
-    starts = np.flatnonzero(np.diff(keys, prepend=-1))
-    rejected = np.minimum.reduceat(signals, starts) == Signal.REJECTION
-    return (
-        keys[starts],
-        np.where(rejected, np.int8(Signal.REJECTION), np.maximum.reduceat(signals, starts)),
-        np.add.reduceat(counts[order], starts, dtype=np.int32),
-        np.fmax.reduceat(times[order], starts),
-    )
 
 
 class Head(NamedTuple):
@@ -39,37 +26,55 @@ class Head(NamedTuple):
 
 @dataclass(frozen=True)
 class History:
-    """One entry for each item seen, sorted by item index."""
+    """One entry for each item seen, sorted by item index, and the interests in their order."""
 
     items: Indices
     signals: NDArray[np.int8]
     counts: Indices
     times: NDArray[np.float64]  # NaN where unknown.
+    sequence: ItemSequence
+    rows: EventRows  # What all of the above is made from, oldest first.
+    ordered: bool  # Whether the order of undated rows means anything.
     head: Head | None = None
 
-    def plus(self, events: Sequence[tuple[int, int, float]]) -> "History":
-        """With more (item index, signal, time) events."""
-        if not events:
-            return self
-        items, signals, times = zip(*events, strict=True)
-        return History(
-            *merge_pairs(
-                np.concatenate([self.items, np.array(items, np.int32)]),
-                np.concatenate([self.signals, np.array(signals, np.int8)]),
-                np.concatenate([self.counts, np.ones(len(items), np.int32)]),
-                np.concatenate([self.times, times]),
-            )
-        )
+    @staticmethod
+    def of(rows: EventRows, ordered: bool = True, head: Head | None = None) -> "History":
+        """From rows that are oldest first."""
+        seen, sequence = merge_one(*rows.columns(), ordered)
+        return History(*seen, ItemSequence(*sequence), rows, ordered, head)
 
-    def plus_chosen(self, items: Sequence[int], time: float) -> "History":
-        """With distinct items of interest. A visitor's history needs no merging."""
-        if len(self.items):
-            return self.plus([(item, Signal.INTEREST, time) for item in items])
-        ones = np.ones(len(items), np.int32)
-        signals = np.full(len(items), Signal.INTEREST.value, np.int8)
-        return History(
-            np.array(sorted(items), np.int32), signals, ones, np.full(len(items), float(time))
+    def plus(self, events: EventRows | Sequence[tuple[Any, ...]]) -> "History":
+        """With more rows, each at its time. A tuple is (item index, signal, time), or a `Row`."""
+        added = events if isinstance(events, EventRows) else EventRows.of(events)
+        if not len(added.items):
+            return self
+        rows = self.rows.followed_by(added) if len(self.rows.items) else added
+        _, order = sort_rows(np.zeros(len(rows.items), np.int32), 1, rows.times)
+        return History.of(rows.take(order), self.ordered)
+
+    def plus_chosen(self, items: Sequence[int], time: float = 0) -> "History":
+        """With a posted history, oldest first: one occasion each, after all of the own rows."""
+        count = len(items)
+        if not count:
+            return self
+        if len(self.rows.items) and self.rows.times[-1] > time:
+            time = self.rows.times[-1]
+        signals, times = np.empty(count, np.int8), np.empty(count)
+        signals.fill(Signal.INTEREST.value)
+        times.fill(time)
+        chosen = EventRows(
+            np.array(items, np.int32),
+            signals,
+            times,
+            units=np.zeros(count, np.float32),
+            rated=np.zeros(count, np.bool_),
+            repeats=np.ones(count, np.int32),
+            orders=np.zeros(count, np.uint32),
+            # They share a time, so only a session each keeps an item's repeats apart.
+            sessions=np.arange(1, count + 1, dtype=np.uint32),
         )
+        rows = self.rows.followed_by(chosen) if len(self.rows.items) else chosen
+        return History.of(rows, self.ordered)
 
     @property
     def interest_count(self) -> int:
@@ -79,7 +84,8 @@ class History:
         if self.interest_count == len(self.items):
             return self
         kept = self.signals != Signal.REJECTION
-        return History(self.items[kept], self.signals[kept], self.counts[kept], self.times[kept])
+        seen = (self.items[kept], self.signals[kept], self.counts[kept], self.times[kept])
+        return History(*seen, self.sequence, self.rows, self.ordered)
 
     def rejections(self) -> Indices:
         rejected: Indices = self.items[self.signals == Signal.REJECTION]
@@ -101,26 +107,53 @@ class History:
         return scores
 
 
-NO_HISTORY = History(
-    np.empty(0, np.int32), np.empty(0, np.int8), np.empty(0, np.int32), np.empty(0, np.float64)
-)
+NO_HISTORY = History.of(EventRows.of([]))
 
 
 @dataclass(frozen=True)
-class Histories:
-    """Every user's history, end to end."""
+class Histories(EventRows):
+    """The rows of many histories end to end, each oldest first."""
 
     offsets: NDArray[np.int64]
-    items: Indices
-    signals: NDArray[np.int8]
-    counts: Indices
-    times: NDArray[np.float64]
+    ordered: bool  # False where undated rows were sorted by item, so their order means nothing.
 
-    def __getitem__(self, user_index: int) -> History:
-        return self.with_head(user_index, None)
+    @staticmethod
+    def of_rows(rows: EventRows, offsets: NDArray[np.int64], ordered: bool) -> "Histories":
+        return Histories(*rows.columns(), offsets, ordered)  # type: ignore[call-arg, arg-type]
 
-    def with_head(self, user_index: int, head: Head | None) -> History:
-        part = slice(self.offsets.item(user_index), self.offsets.item(user_index + 1))
-        return History(
-            self.items[part], self.signals[part], self.counts[part], self.times[part], head
-        )
+    @staticmethod
+    def of_pairs(
+        offsets: NDArray[np.int64],
+        items: Indices,
+        signals: NDArray[np.int8],
+        counts: Indices,
+        times: NDArray[np.float64],
+    ) -> "Histories":
+        """From one entry for each history and item.
+
+        Lacking the rows, it takes each purchase to be of one unit and a rejection for a dislike.
+        """
+        units = (counts * (signals == Signal.PURCHASE)).astype(np.float32)
+        none = constant(0, np.uint32, len(items))
+        rows = EventRows(items, signals, times, units, signals == Signal.RATING, counts, none, none)
+        _, order = sort_rows(owners_of(offsets), len(offsets) - 1, times)
+        return Histories.of_rows(rows.compacted().take(order), offsets, ordered=False)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, index: int) -> History:
+        return self.with_head(index, None)
+
+    def with_head(self, index: int, head: Head | None) -> History:
+        rows = self.part(self.offsets.item(index), self.offsets.item(index + 1))
+        return History.of(rows, self.ordered, head)
+
+    def first(self, count: int) -> "Histories":
+        rows = self.part(0, self.offsets.item(count))
+        return Histories.of_rows(rows, self.offsets[: count + 1], self.ordered)
+
+
+def owners_of(offsets: NDArray[np.int64]) -> Indices:
+    """The history that each entry belongs to."""
+    return np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(offsets))

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from dualvae_model.events.entries import Event
 from dualvae_model.events.history import NO_HISTORY, History
+from dualvae_model.events.meaning import rows_of
 from dualvae_model.store.bundle import Bundle
 
 
@@ -11,12 +12,12 @@ class LiveUsers:
     def __init__(self, bundle: Bundle, item_index: Mapping[str, int]) -> None:
         self._bundle, self._item_index = bundle, item_index
         self._index = {user_id: index for index, user_id in enumerate(bundle.users.ids)}
-        self._events: dict[str, list[tuple[int, int, float]]] = {}
+        self._events: dict[str, list[Event]] = {}
 
     def add(self, event: Event) -> None:
         events = self._events.setdefault(event.user_id, [])
-        if (index := self._item_index.get(event.item_id)) is not None:
-            events.append((index, event.signal, event.time))
+        if event.item_id in self._item_index:
+            events.append(event)
 
     def erase(self, user_id: str) -> None:
         self._index.pop(user_id, None)
@@ -40,4 +41,6 @@ class LiveUsers:
         trained, index = NO_HISTORY, self._index.get(user_id)
         if index is not None:
             trained = self._bundle.histories.with_head(index, self._bundle.heads.get(index))
-        return trained.plus(self._events.get(user_id, ()))
+        if not (events := self._events.get(user_id)):
+            return trained
+        return trained.plus(rows_of(events, [self._item_index[e.item_id] for e in events]))

@@ -114,8 +114,6 @@ class Heads:
 @dataclass(frozen=True)
 class Users:
     ids: list[str]
-    latents: NDArray[np.float16]
-    probabilities: Floats
 
 
 @dataclass(frozen=True)

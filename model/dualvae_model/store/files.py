@@ -1,7 +1,7 @@
 """How a bundle lies on disk: a manifest with checksums, and JSON and `.npy` files. No pickle.
 
 A bundle is a dataclass whose first field is its manifest. Each other field is a dataclass of
-arrays and of values that JSON can hold.
+arrays and of values that JSON can hold. A broadcast array is stored as its value and its length.
 """
 
 import hashlib
@@ -10,16 +10,17 @@ import secrets
 import time
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, Protocol, TypeVar, get_type_hints
+from typing import Any, Protocol, TypeVar, get_args, get_type_hints
 
 import numpy as np
 import orjson
 import xxhash
+from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from dualvae_model.errors import UserError
-
-FORMAT = 1
+from dualvae_model.events.rows import is_broadcast
+from dualvae_model.store.formats import FORMAT, RawManifest, upgrade
 
 
 class Header(BaseModel, frozen=True):
@@ -50,54 +51,88 @@ def new_version(created: float) -> str:
 def write_bundle(bundle: Stored, folder: Path) -> None:
     """Write and sync every file into an existing, empty folder."""
     for part, content in list(vars(bundle).items())[1:]:
-        for name, value in vars(content).items():
+        for name, value in vars(content).items() if content is not None else ():
             is_array = isinstance(value, np.ndarray)
             with (folder / f"{part}.{name}.{'npy' if is_array else 'json'}").open("wb") as file:
                 if is_array:
-                    np.save(file, np.ascontiguousarray(value), allow_pickle=False)
+                    np.save(file, _packed(value), allow_pickle=False)
                 else:
                     file.write(orjson.dumps(value))
     checksums = {path.name: _checksum(path) for path in sorted(folder.iterdir())}
-    manifest = bundle.manifest.model_copy(update={"checksums": checksums})
+    manifest = bundle.manifest.model_copy(update={"format": FORMAT, "checksums": checksums})
     (folder / "manifest.json").write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
     for path in [*folder.iterdir(), folder]:
         sync(path)
 
 
 def read_manifest(folder: Path, kind: type[SomeManifest]) -> SomeManifest:
-    try:
-        content = orjson.loads((folder / "manifest.json").read_bytes())
-        if content["format"] > FORMAT:
-            raise UserError(
-                f"Model {folder.name} has format {content['format']}, and this dualvae reads "
-                f"formats up to {FORMAT}. Upgrade dualvae."
-            )
-        return kind.model_validate(content)
-    except (OSError, ValueError, LookupError, TypeError) as error:
-        raise _damaged(folder, "manifest.json is missing or unreadable") from error
+    return _upgraded(folder, kind, _raw_manifest(folder), {})
 
 
 def read_bundle(folder: Path, kind: type[SomeBundle]) -> SomeBundle:
-    """Verify every file and map every array, so that pruning the folder later does no harm."""
-    kinds = get_type_hints(kind)
-    manifest = read_manifest(folder, kinds.pop("manifest"))
+    """Verify every file and map every array, so that pruning the folder later does no harm.
 
-    def read(stem: str) -> Any:
-        path = folder / (f"{stem}.npy" if f"{stem}.npy" in manifest.checksums else f"{stem}.json")
-        try:
-            if _checksum(path) != manifest.checksums.get(path.name):
-                raise _damaged(folder, f"{path.name} does not match its checksum")
-            if path.suffix == ".json":
-                return orjson.loads(path.read_bytes())
-            return np.asarray(np.load(path, mmap_mode="r", allow_pickle=False))
-        except OSError as error:
-            raise _damaged(folder, f"{path.name} cannot be read ({error.strerror})") from error
+    A field that has a default, in the bundle or in a part, may be absent from the folder.
+    """
+    raw, kinds = _raw_manifest(folder), get_type_hints(kind)
+    values = {
+        Path(name).stem: _read_value(folder / Path(name).name, checksum)
+        for name, checksum in raw["checksums"].items()
+    }
+    parts = {"manifest": _upgraded(folder, kinds.pop("manifest"), raw, values)}
+    try:
+        for name, hint in kinds.items():
+            part = next(iter(get_args(hint)), hint)  # The first of `Part | None`.
+            stems = {field.name: f"{name}.{field.name}" for field in fields(part)}
+            if stored := {field: values[stem] for field, stem in stems.items() if stem in values}:
+                parts[name] = part(**stored)
+        return kind(**parts)
+    except TypeError as error:
+        raise _damaged(folder, "manifest.json does not list all of its files") from error
 
-    parts = (
-        part(*(read(f"{name}.{field.name}") for field in fields(part)))
-        for name, part in kinds.items()
-    )
-    return kind(*(manifest, *parts))
+
+def _raw_manifest(folder: Path) -> RawManifest:
+    try:
+        raw: RawManifest = orjson.loads((folder / "manifest.json").read_bytes())
+        if raw["format"] > FORMAT:
+            raise UserError(
+                f"Model {folder.name} has format {raw['format']}, and this dualvae reads "
+                f"formats up to {FORMAT}. Upgrade dualvae."
+            )
+        raw["checksums"] = Header.model_validate(raw).checksums
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise _damaged(folder, "manifest.json is missing or unreadable") from error
+    return raw
+
+
+def _upgraded(
+    folder: Path, kind: type[SomeManifest], raw: RawManifest, values: dict[str, Any]
+) -> SomeManifest:
+    try:
+        upgrade(raw, values)
+        return kind.model_validate(raw)
+    except (ValueError, LookupError, TypeError) as error:
+        raise _damaged(folder, "manifest.json is missing or unreadable") from error
+
+
+def _packed(array: NDArray[Any]) -> NDArray[Any]:
+    if is_broadcast(array):
+        return np.array([(array[0], len(array))], [("value", array.dtype), ("length", np.int64)])
+    return np.ascontiguousarray(array)
+
+
+def _read_value(path: Path, checksum: str) -> Any:
+    try:
+        if _checksum(path) != checksum:
+            raise _damaged(path.parent, f"{path.name} does not match its checksum")
+        if path.suffix == ".json":
+            return orjson.loads(path.read_bytes())
+        array = np.asarray(np.load(path, mmap_mode="r", allow_pickle=False))
+    except OSError as error:
+        raise _damaged(path.parent, f"{path.name} cannot be read ({error.strerror})") from error
+    if array.dtype.names == ("value", "length"):
+        return np.broadcast_to(array["value"][0], array["length"][0])
+    return array
 
 
 def sync(path: Path) -> None:

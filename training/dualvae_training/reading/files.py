@@ -16,7 +16,7 @@ from dualvae_training.reading.roles import (
     find_column,
     header_score,
 )
-from dualvae_training.reading.rows import Rows, read_rows
+from dualvae_training.reading.rows import FileRows, read_rows
 from dualvae_training.reading.sources import Source, expand
 from dualvae_training.reading.tables import Table, open_tables
 from dualvae_training.reading.workspace import open_workspace
@@ -31,7 +31,7 @@ def read_files(
     event_types: Mapping[str, Signal],
     report: ReadReport,
     check: Callable[[list[Layout]], None] = lambda layouts: None,
-) -> tuple[Rows, str]:
+) -> tuple[FileRows, str]:
     """Every row, and what to call their source. `check` sees the layouts before any is loaded."""
     with open_workspace() as workspace:
         layouts = []
@@ -40,7 +40,7 @@ def read_files(
             layouts += choose_layouts(tables, layout_of, report)
         _check_columns(layouts, columns, report)
         check(layouts)
-        rows = Rows.join([read_rows(layout, event_types, report) for layout in layouts])
+        rows = FileRows.join([read_rows(layout, event_types, report) for layout in layouts])
     if report.rows_read > MAX_ROWS:
         raise UserError(f"There are more rows than the limit of {MAX_ROWS:,}. Use the latest ones.")
     return rows, layouts[0].table.label if len(layouts) == 1 else "The files"
@@ -54,14 +54,15 @@ def require_rows(live: Mask, source: str, report: ReadReport) -> None:
         )
 
 
-def without_erased(rows: Rows, erased: Mapping[str, float], report: ReadReport) -> Rows:
+def without_erased(rows: FileRows, erased: Mapping[str, float], report: ReadReport) -> FileRows:
     if not erased:
         return rows
     until = rows.users.map(lambda user: erased.get(user, np.nan), np.float64)
     gone = ~np.isnan(until) & ~(rows.times > until)
     # What the person did in the same session before signing in is theirs too.
-    visits = np.setdiff1d(rows.visits.codes[gone], [0])
-    gone |= (rows.users.codes == 0) & np.isin(rows.visits.codes, visits)
+    own = gone.copy()
+    for visits in (rows.sessions.codes, rows.orders.codes):
+        gone |= (rows.users.codes == 0) & np.isin(visits, np.setdiff1d(visits[own], [0]))
     report.drop("erased user", int(np.count_nonzero(gone & rows.live)))
     return replace(rows, live=rows.live & ~gone)
 

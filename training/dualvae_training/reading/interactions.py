@@ -1,4 +1,4 @@
-"""From files of interactions to merged user-item pairs."""
+"""From files of interactions to histories."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -6,14 +6,18 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
+from dualvae_model.arrays import Indices
 from dualvae_model.errors import UserError
+from dualvae_model.events.history import Histories, owners_of
+from dualvae_model.events.merging import MAX_COUNT, sort_rows
+from dualvae_model.events.rows import EventRows, hash_id, is_broadcast
 from dualvae_model.events.signals import Signal, vocabulary
 from dualvae_training.dataset import Interactions, ItemFacts
-from dualvae_training.reading.columns import BATCH_ROWS, Column
+from dualvae_training.reading.columns import Column
 from dualvae_training.reading.files import read_files, require_rows, without_erased
 from dualvae_training.reading.layout import interaction_columns, interaction_layout
-from dualvae_training.reading.pairs import merge_pairs
 from dualvae_training.reading.ratings import RatingRule, default_rule
 from dualvae_training.reading.report import ReadReport
 from dualvae_training.reading.roles import (
@@ -21,10 +25,11 @@ from dualvae_training.reading.roles import (
     ask_for,
     check_roles,
 )
-from dualvae_training.reading.rows import CATEGORY_SEPARATOR, Rows
+from dualvae_training.reading.rows import CATEGORY_SEPARATOR, FileRows
 from dualvae_training.reading.sources import Source
 
 _COMMON_REPEATS = 0.1
+_ORDER_SAMPLE = 1_000_000
 _BUILT_IN_TYPES = vocabulary({})
 
 
@@ -68,7 +73,7 @@ def _check_min_rating(min_rating: float | None, layouts: list[Layout]) -> None:
         raise ask_for(layouts[0].table, "rating", "--min-rating needs a column of ratings")
 
 
-def _judge_ratings(rows: Rows, min_rating: float | None, report: ReadReport) -> Rows:
+def _judge_ratings(rows: FileRows, min_rating: float | None, report: ReadReport) -> FileRows:
     """One rule for all files, since a small part may not show the whole scale."""
     given = rows.live & ~np.isnan(rows.ratings)
     if not given.any():
@@ -85,46 +90,68 @@ def _judge_ratings(rows: Rows, min_rating: float | None, report: ReadReport) -> 
     return replace(rows, signals=signals, ratings=np.where(given, rows.ratings, np.nan))
 
 
-def _merge(rows: Rows) -> Interactions:
-    anonymous = rows.users.codes == 0
-    user_ids, user_index = rows.users.in_use(rows.live & ~anonymous)
-    visit_ids, visit_index = rows.visits.in_use(rows.live & anonymous)
+def _merge(rows: FileRows) -> Interactions:
+    user_ids, history_count, owners = _owners(rows)
+    offsets, positions = sort_rows(owners, history_count, rows.times)
+    del owners
     item_ids, item_index = rows.items.in_use(rows.live)
-
-    item_bits = len(item_ids).bit_length()
-    keys = (user_index.astype(np.int64) << item_bits)[rows.users.codes]
-    guests = visit_index[rows.visits.codes[anonymous]].astype(np.int64) + len(user_ids)
-    keys[anonymous] = guests << item_bits
-    for part in (slice(at, at + BATCH_ROWS) for at in range(0, len(keys), BATCH_ROWS)):
-        keys[part] |= item_index.take(rows.items.codes[part])
-    pairs = merge_pairs(keys, rows)
-    del keys
-
-    histories, items = np.empty((2, len(pairs.keys)), np.int32)
-    np.right_shift(pairs.keys, item_bits, out=histories)
-    np.bitwise_and(pairs.keys, (1 << item_bits) - 1, out=items)
+    repeats = rows.repeats[:1] if is_broadcast(rows.repeats) else rows.repeats
+    repeats = np.ceil(np.fmax(repeats, 1).clip(max=MAX_COUNT)).astype(np.int32)
+    kept = EventRows(
+        items=item_index[rows.items.codes],
+        signals=rows.signals,
+        times=rows.times,
+        units=rows.bought,
+        rated=~np.isnan(rows.ratings),
+        repeats=np.broadcast_to(repeats, len(rows.live)),
+        orders=rows.orders.map(hash_id, np.uint32),
+        sessions=rows.sessions.map(hash_id, np.uint32),
+    )
+    kept = kept.compacted().take(positions)
+    table = Histories.of_rows(kept, offsets, not _sorted_by_item(kept, offsets, item_ids))
     titles, categories = _commonest(rows, rows.titles), _commonest(rows, rows.categories)
-    return Interactions(
-        user_ids=user_ids,
-        item_ids=item_ids,
-        history_count=len(user_ids) + len(visit_ids),
-        histories=histories,
-        items=items,
-        signals=pairs.signals,
-        counts=pairs.counts,
-        times=pairs.times,
-        positions=pairs.positions,
-        facts={
-            item: ItemFacts(
-                titles.get(item),
-                tuple(categories[item].split(CATEGORY_SEPARATOR)) if item in categories else None,
-            )
-            for item in sorted(titles.keys() | categories.keys())
-        },
+    facts = {
+        item: ItemFacts(
+            titles.get(item),
+            tuple(categories[item].split(CATEGORY_SEPARATOR)) if item in categories else None,
+        )
+        for item in sorted(titles.keys() | categories.keys())
+    }
+    return Interactions.of(user_ids, item_ids, table, positions, facts)
+
+
+def _owners(rows: FileRows) -> tuple[list[str], int, Indices]:
+    """The users, the number of histories, and each row's history: -1 for a dropped row.
+
+    A row with no user joins the anonymous history of its session, else of its order.
+    """
+    anonymous = rows.live & (rows.users.codes == 0)
+    user_ids, user_index = rows.users.in_use(rows.live & ~anonymous)
+    owners, count = user_index[rows.users.codes], len(user_ids)
+    in_session = rows.sessions.codes > 0
+    for visits, own in ((rows.orders, ~in_session), (rows.sessions, in_session)):
+        ids, index = visits.in_use(own := own & anonymous)
+        owners[own], count = count + index[visits.codes[own]], count + len(ids)
+    owners[~rows.live] = -1
+    return user_ids, count, owners
+
+
+def _sorted_by_item(rows: EventRows, offsets: NDArray[np.int64], item_ids: list[str]) -> bool:
+    """Whether rows without times follow the item ids, as text or as numbers, up or down."""
+    if np.isnan(rows.times).mean() <= 0.5:
+        return False
+    owners = owners_of(offsets.clip(max=_ORDER_SAMPLE))
+    items, orders = rows.items[: len(owners)], rows.orders[: len(owners)]
+    # The lines of an order are often sorted by item, which says nothing about the orders.
+    same_order = (orders[1:] == orders[:-1]) & (orders[1:] > 0)
+    steps = (np.diff(owners) == 0) & (np.diff(items) != 0) & ~same_order
+    as_numbers = np.array([item.zfill(20) for item in item_ids], object).argsort().argsort()
+    return bool(steps.any()) and any(
+        abs((np.diff(keys)[steps] > 0).mean() - 0.5) > 0.45 for keys in (items, as_numbers[items])
     )
 
 
-def _commonest(rows: Rows, column: Column) -> dict[str, str]:
+def _commonest(rows: FileRows, column: Column) -> dict[str, str]:
     """Each item's most frequent value; of equals, the first in the alphabet."""
     if len(column.values) == 1:
         return {}

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dualvae_model.errors import UserError
+from dualvae_model.events.meaning import with_quantities
 from dualvae_model.events.signals import Signal, unknown_type_advice
 from dualvae_training.reading import values
 from dualvae_training.reading.columns import Column, Mask
@@ -22,12 +23,13 @@ CATEGORY_SEPARATOR = "\n"
 
 
 @dataclass(frozen=True)
-class Rows:
+class FileRows:
     """One entry for each row, dropped or not. A missing number is NaN."""
 
     live: Mask
     users: Column
-    visits: Column  # The session, else the order.
+    orders: Column
+    sessions: Column
     items: Column
     signals: NDArray[np.int8]  # Before ratings are judged.
     ratings: NDArray[np.float32]
@@ -40,18 +42,18 @@ class Rows:
     texts: Column  # Of reviews.
 
     @staticmethod
-    def join(parts: Sequence["Rows"]) -> "Rows":
+    def join(parts: Sequence["FileRows"]) -> "FileRows":
         if len(parts) == 1:
             return parts[0]
         joined: dict[str, Any] = {}
-        for name in (field.name for field in fields(Rows)):
+        for name in (field.name for field in fields(FileRows)):
             pieces = [getattr(part, name) for part in parts]
             is_text = isinstance(pieces[0], Column)
             joined[name] = Column.join(pieces) if is_text else np.concatenate(pieces)
-        return Rows(**joined)
+        return FileRows(**joined)
 
 
-def read_rows(layout: Layout, event_types: Mapping[str, Signal], report: ReadReport) -> Rows:
+def read_rows(layout: Layout, event_types: Mapping[str, Signal], report: ReadReport) -> FileRows:
     positions = {role: at for role, at in layout.positions.items() if role != time_role(layout)}
     loaded = layout.table.load(positions, time_sql(layout))
     screen = Screen(layout, loaded, ("user", "item", "session", "order"), report)
@@ -61,10 +63,10 @@ def read_rows(layout: Layout, event_types: Mapping[str, Signal], report: ReadRep
     )
     text |= loaded.text
 
-    visits = _visits(loaded.text, absent)
-    users = _without_guests(text["user"], len(visits.values) > 1, screen)
+    orders, sessions = (_ids(loaded.text.get(role, absent)) for role in ("order", "session"))
+    users = _without_guests(text["user"], len(orders.values + sessions.values) > 2, screen)
     screen.drop(text["item"].codes == 0, "no item")
-    screen.drop((users.codes == 0) & (visits.codes == 0), "no user")
+    screen.drop((users.codes == 0) & (orders.codes == 0) & (sessions.codes == 0), "no user")
     screen.drop(loaded.short, "too few fields", advice="Check the delimiters and the header.")
 
     numbers = {}
@@ -78,10 +80,11 @@ def read_rows(layout: Layout, event_types: Mapping[str, Signal], report: ReadRep
 
     listed = values.categories(text["categories"], layout.name("categories"))
     joined = [CATEGORY_SEPARATOR.join(names or ()) for names in listed]
-    return Rows(
+    return FileRows(
         live=screen.live,
         users=users,
-        visits=visits,
+        orders=orders,
+        sessions=sessions,
         items=text["item"],
         signals=signals,
         ratings=numbers["rating"],
@@ -97,16 +100,11 @@ def read_rows(layout: Layout, event_types: Mapping[str, Signal], report: ReadRep
     )
 
 
-def _visits(text: Mapping[str, Column], absent: Column) -> Column:
-    """Marked with the role, as order 7 has nothing to do with session 7."""
-    visits = absent
-    for role in ("order", "session"):
-        if column := text.get(role):
-            marked = ["" if values.is_missing(cell) else f"{role} {cell}" for cell in column.values]
-            filled = np.array([bool(cell) for cell in marked])[column.codes]
-            codes = np.where(filled, column.codes + len(visits.values), visits.codes)
-            visits = Column.of(codes, visits.values + marked)
-    return visits
+def _ids(column: Column) -> Column:
+    """Orders or sessions, where NULL and the like mean none."""
+    if not any(map(values.is_missing, column.values[1:])):
+        return column
+    return column.rewrite(lambda cell: "" if values.is_missing(cell) else cell)
 
 
 def _without_guests(users: Column, has_visits: bool, screen: Screen) -> Column:
@@ -150,11 +148,9 @@ def _signals(
     if not roles & {"event", "quantity", "order", "count"}:
         return signals, np.broadcast_to(np.float32(0), len(signals))
 
-    units = np.nan_to_num(numbers["quantity"], nan=1)
-    purchases = signals == Signal.PURCHASE
-    returns = events.where(lambda cell: cell.lower() == "return") & (signals == Signal.REJECTION)
-    screen.drop(purchases & (units == 0), "quantity of zero", named=False)
+    nothing = (signals == Signal.PURCHASE) & (numbers["quantity"] == 0)
+    screen.drop(nothing, "quantity of zero", named=False)
     screen.drop(numbers["count"] == 0, "count of zero", named=False)
-    bought = np.where(returns, -np.abs(np.where(units == 0, 1, units)), purchases * units)
-    against = (bought < 0) | (numbers["count"] < 0)
-    return np.where(against, np.int8(Signal.REJECTION), signals), bought
+    returns = events.where(lambda cell: cell.lower() == "return")
+    signals, bought = with_quantities(signals, returns, numbers["quantity"])
+    return np.where(numbers["count"] < 0, np.int8(Signal.REJECTION), signals), bought

@@ -56,7 +56,7 @@ def hold_out(data: Interactions, random: np.random.Generator) -> Split:
         judged = _some(np.flatnonzero(quotas), random)
         quotas = np.zeros_like(quotas)
         quotas[judged] = np.maximum(np.round(HISTORY_SHARE * lengths[judged]), 1)
-        if _sorted_by_item(data):
+        if not data.ordered:
             chosen, description = latest(shuffled), "a random fifth of each history"
         else:
             chosen, description = latest(data.positions[pairs]), "the last fifth of each history"
@@ -80,23 +80,11 @@ def _some(histories: Places, random: np.random.Generator) -> Places:
     return np.sort(random.permutation(histories)[:VALIDATION_HISTORIES])
 
 
-def _sorted_by_item(data: Interactions) -> bool:
-    """Whether the rows of a history follow the item ids, as text or as numbers, up or down."""
-    order = np.lexsort((data.positions[:1_000_000], data.histories[:1_000_000]))
-    items, same = data.items[order], np.diff(data.histories[order]) == 0
-    ids = data.item_ids
-    for keys in (np.array(ids, object), np.array([i.zfill(20) for i in ids], object)):
-        rising = np.diff(keys.argsort().argsort()[items])[same] > 0
-        if same.any() and abs(rising.mean() - 0.5) > 0.45:
-            return True
-    return False
-
-
 def histories_of(data: Interactions, kept: Mask, count: int) -> Histories:
     """The first `count` histories, with only the kept pairs."""
     kept = kept & (data.histories < count)
     offsets = np.searchsorted(data.histories[kept], np.arange(count + 1))
-    return Histories(
+    return Histories.of_pairs(
         offsets, data.items[kept], data.signals[kept], data.counts[kept], data.times[kept]
     )
 
