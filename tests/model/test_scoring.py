@@ -162,7 +162,8 @@ def test_boosts_and_diversity_steer_the_aspects(shop):
 
 def test_buy_again_lists_go_by_frequency_then_recency(shop):
     day = 86_400
-    events = [(1, 9, 0), (2, 9, 300 * day), *[(3, 9, 290 * day)] * 3, (4, 0, 300 * day)]
+    events = [(1, 9, 0), (2, 9, 300 * day), (4, 0, 300 * day)]
+    events += [(3, 9, 290 * day + hour * 3600) for hour in range(3)]
     assert page(shop, NO_HISTORY.plus(events), seen="only").items.tolist() == [3, 2, 1]
 
 
