@@ -8,16 +8,7 @@ from typing import Any
 
 from dualvae.commands.terminal import say
 from dualvae_model.errors import UserError
-from dualvae_model.events.log import EventLog, log_of, open_log
-from dualvae_model.store.versions import ModelDirectory, VersionStore
-
-
-def log_to_train_on(directory: ModelDirectory, events: str | None, force: bool) -> EventLog:
-    """Starting a new log beside a model that has one would forget its erasures."""
-    for store in () if force else (directory, directory.reviews):
-        if manifests := store.manifests():
-            return log_of(store.current_manifest() or manifests[-1], directory.path, events)
-    return open_log(directory.path, events, create=True)
+from dualvae_model.store.versions import VersionStore
 
 
 def publish(store: VersionStore[Any, Any], bundle: Any, held_back: str | None) -> bool:

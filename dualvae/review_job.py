@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dualvae.commands.terminal import note, say, show_table, track
-from dualvae.publishing import counted, log_to_train_on, publish, say_next_step
+from dualvae.publishing import counted, publish, say_next_step
+from dualvae_model.events.log import log_to_train_on
 from dualvae_model.networks.review_settings import ReviewSettings
 from dualvae_model.reviews.bundle import ReviewBundle, ReviewManifest
 from dualvae_model.store.versions import ModelDirectory
@@ -36,7 +37,7 @@ class ReviewJob:
         with store.training():
             with closing(log_to_train_on(directory, self.events, self.force)) as log:
                 position = log.last_position()
-                erased = LogContents.of(log.id, log.standing_entries(position)).erased
+                erased = LogContents.of(log.id, log.non_events(position)).erased
             note("Reading")
             reviews, report = read_reviews(self.files, columns=self.columns, erased=erased)
             say(*report.lines())

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Literal
 
 from dualvae.commands.terminal import note, say, show_table, track
-from dualvae.publishing import counted, log_to_train_on, publish, say_next_step
+from dualvae.publishing import counted, publish, say_next_step
 from dualvae_model.errors import UserError
-from dualvae_model.events.log import EventLog
+from dualvae_model.events.log import EventLog, log_to_train_on
 from dualvae_model.events.signals import vocabulary
 from dualvae_model.store.bundle import Bundle, Manifest
 from dualvae_model.store.versions import ModelDirectory

@@ -199,11 +199,11 @@ def list_models(
 @app.command("move-log")
 def move_log(events: Events = None, models: Models = MODELS) -> None:
     """Move the model directory's event log, whole, to an empty PostgreSQL database."""
-    from dualvae_model.events.log import postgres, sqlite
+    from dualvae_model.events.log import open_log, postgres
 
     if events is None:
         raise UserError("Say where to with --events postgresql://user@host/name.")
-    with closing(sqlite.SqliteLog(models)) as log:
+    with closing(open_log(models)) as log:
         moved = postgres.move_log(log, events)
     note(f"Moved {moved:,} entries. From now on, give every command --events or DUALVAE_EVENTS.")
 

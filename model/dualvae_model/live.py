@@ -1,6 +1,7 @@
 """A bundle with the event log applied on top."""
 
 from dualvae_model.catalogue.items import Catalogue
+from dualvae_model.digests import digest_of
 from dualvae_model.events.entries import Entry, Erasure, Event, ItemChange
 from dualvae_model.events.history import History
 from dualvae_model.events.signals import Signal
@@ -10,38 +11,46 @@ from dualvae_model.terms.profiles import Scorer
 
 
 class LiveModel:
-    """Training has applied the events and erasures up to the bundle's position in the log."""
+    """The bundle already holds the events and erasures up to its own position in the log."""
 
     def __init__(self, bundle: Bundle) -> None:
         self.bundle, self.version = bundle, bundle.manifest.version
         self.scorer = Scorer(bundle.weights, bundle.manifest.formula, bundle.sketch)
         self.catalogue = Catalogue(bundle.items)
-        self.identity = f"{bundle.manifest.log_id} {self.version}".encode()
         self.first_new_item = len(bundle.items.ids) - bundle.manifest.counts["new_items"]
         self.aspect_names = [aspect.name for aspect in bundle.manifest.aspects]
-        # The last entries that changed an answer: what a cache key has to name.
-        self.catalogue_position = 0
-        self.user_positions: dict[str, int] = {}
+        self._identity = f"{bundle.manifest.log_id} {self.version}".encode()
+        self._names_digest = digest_of(self.aspect_names)
+        self._user_digests: dict[str | None, int] = {}
         self.users = LiveUsers(bundle, self.catalogue.index)
 
     def apply(self, position: int, entry: Entry) -> None:
-        """Follow the log. All but its events are wanted from its very start."""
+        """Apply one entry. Events must come after the bundle's position; the rest need not."""
         if isinstance(entry, Event):
             if entry.signal != Signal.NEUTRAL:
                 self.users.add(entry)
-                self.user_positions[entry.user_id] = position
+                earlier = self._user_digests.get(entry.user_id)
+                self._user_digests[entry.user_id] = digest_of(earlier, *entry)
         elif isinstance(entry, Erasure):
             if position > self.bundle.manifest.log_position:
                 self.users.erase(entry.user_id)
-                self.user_positions[entry.user_id] = position
+                self._user_digests[entry.user_id] = digest_of(*entry)
         elif isinstance(entry, ItemChange):
             self.catalogue.apply(position, entry)
-            self.catalogue_position = position
         else:
             for number, aspect in enumerate(self.bundle.manifest.aspects):
                 if aspect.key == entry.aspect_key:
                     self.aspect_names[number] = entry.name or aspect.name
-            self.catalogue_position = position
+            self._names_digest = digest_of(self.aspect_names)
+
+    def cache_key(self, user_id: str | None) -> bytes:
+        """Identifies the bundle, the catalogue and this user's history, by their content."""
+        user_digest = self._user_digests.get(user_id, 0)
+        return b"%s %x %x" % (
+            self._identity,
+            self.catalogue.digest ^ self._names_digest,
+            user_digest,
+        )
 
     def knows(self, user_id: str) -> bool:
         return user_id in self.users

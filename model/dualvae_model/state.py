@@ -1,38 +1,55 @@
-"""A model directory's current DualVAE, with the event log applied."""
+"""A model together with its event log."""
 
 from collections.abc import Iterable
 from pathlib import Path
 
+from dualvae_model.digests import digest_of
 from dualvae_model.events.entries import Erasure, Logged
-from dualvae_model.events.log import log_of
+from dualvae_model.events.log import has_log, log_of
 from dualvae_model.live import LiveModel
 from dualvae_model.store.files import Header
 from dualvae_model.store.versions import ModelDirectory
 
 
-class Served:
-    """There is no `live` where only the review model has been trained."""
+class ServingState:
+    """A model, its open log, and how much of the log has been applied to the model.
+
+    `live` is None where only the review model has been trained.
+    """
 
     def __init__(self, live: LiveModel | None, manifest: Header, models: Path, url: str | None):
         self.live, self.log = live, log_of(manifest, models, url)
         self.position = manifest.log_position
-        # Each erased user's last erasure, and the last of all.
-        self.erased: dict[str, int] = {}
-        self.erasure_position = 0
-        self.apply(self.log.standing_entries(self.position))
-        self.apply(self.log.entries(manifest.log_position))
+        self.erased: dict[str, int] = {}  # The position of each erased user's last erasure.
+        self.erasures_digest = 0  # Identifies the content of `erased`.
+        try:
+            self.apply(self.log.non_events(up_to=manifest.log_position))
+            self.apply(self.log.entries(after=manifest.log_position))
+        except BaseException:
+            self.log.close()
+            raise
 
     def apply(self, entries: Iterable[Logged]) -> None:
         for position, entry in entries:
             if isinstance(entry, Erasure):
-                self.erased[entry.user_id] = self.erasure_position = position
+                if earlier := self.erased.get(entry.user_id):
+                    self.erasures_digest ^= digest_of(entry.user_id, earlier)
+                self.erasures_digest ^= digest_of(entry.user_id, position)
+                self.erased[entry.user_id] = position
             if self.live:
                 self.live.apply(position, entry)
             self.position = max(self.position, position)
 
 
-def current_model(models: Path, url: str | None = None) -> LiveModel:
-    """As it stands now, for a command that does not go on following the log."""
-    live = LiveModel(ModelDirectory(models).load())
-    Served(live, live.bundle.manifest, models, url).log.close()
+def current_model(
+    models: Path, url: str | None = None, version: str | None = None, *, create_log: bool = True
+) -> LiveModel:
+    """The current or the named version, with the log applied as it is now.
+
+    A bundle that was trained without a log obeys the directory's. If there is none, one is
+    created, unless `create_log` is false.
+    """
+    live = LiveModel(ModelDirectory(models).load(version))
+    if create_log or url or has_log(models):
+        ServingState(live, live.bundle.manifest, models, url).log.close()
     return live

@@ -49,7 +49,7 @@ def create_app() -> FastAPI:
         following.cancel()
         if cache.shared:
             cache.shared.close()
-        follower.served.log.close()
+        follower.close()
         log_event("info", "stopped")
 
     app: FastAPI = FastAPIOffline(

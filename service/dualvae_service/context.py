@@ -36,7 +36,7 @@ def follower_of(request: Request) -> Follower:
 
 
 def live_of(request: Request) -> LiveModel:
-    if (live := follower_of(request).served.live) is None:
+    if (live := follower_of(request).state.live) is None:
         raise ApiError(404, "no_model", "Only the review model is trained. Run `dualvae train`.")
     return live
 
@@ -95,17 +95,12 @@ class CachedRoute(Route):
 
     async def respond(self, request: Request) -> Response:
         context, scope = context_of(request), request.scope
-        follower, live = context.follower, context.follower.served.live
+        follower, live = context.follower, context.follower.state.live
         if follower.outage:
             return await super().respond(request)
-        key = b"%s?%s" % (scope["raw_path"], scope["query_string"])
-        if live:
-            user_position = live.user_positions.get(scope["path_params"].get("user"), 0)
-            key = b"%s %d %d %s" % (live.identity, live.catalogue_position, user_position, key)
-        # These routes quote other users, any of whom may be erased.
-        if follower.ratings and "{user}/{item}" in self.path:
-            reviews = follower.ratings.version.encode()
-            key = b"%s %d %s" % (reviews, follower.served.erasure_position, key)
+        user_id, reviews = scope["path_params"].get("user"), "{user}/{item}" in self.path
+        state_key = follower.cache_key(user_id, reviews=reviews)
+        key = b"%s %s?%s" % (state_key, scope["raw_path"], scope["query_string"])
         version = live.version if live else "reviews"
         if (body := context.cache.get(version, key)) is not None:
             result, response = "hit", Response(body, media_type="application/json")

@@ -35,7 +35,7 @@ class _Gauges(Collector):
         self.follower, self.redis_connected = follower, redis_connected
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        live, ratings = self.follower.served.live, self.follower.ratings
+        live, ratings = self.follower.state.live, self.follower.ratings
         info = GaugeMetricFamily("dualvae_model_info", "The model served", labels=["version"])
         manifests = [model.bundle.manifest for model in (live, ratings) if model]
         info.add_metric([manifests[0].version], 1)
@@ -44,6 +44,7 @@ class _Gauges(Collector):
             ("model_age_seconds", "Time since training", time.time() - manifests[0].created),
             ("model_refused", "1 if a current bundle cannot load", bool(self.follower.refusals)),
             ("log_connected", "1 if the event log can be read", not self.follower.outage),
+            ("log_writable", "1 if the event log takes writes", self.follower.writable),
             ("redis_connected", "1 if the answering worker has Redis", self.redis_connected),
         ):
             if value is not None:

@@ -136,4 +136,4 @@ class Erased(BaseModel):
 
 
 class Health(BaseModel):
-    status: Literal["ok", "stale"]
+    status: Literal["ok", "read_only", "stale"]

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from dualvae_model.errors import UserError
 from dualvae_model.events.entries import AspectName, Erasure, Event, ItemChange
 from dualvae_model.events.log import LogError, open_log
-from dualvae_model.events.log.base import ROWS_AT_ONCE
+from dualvae_model.events.log.database import ROWS_AT_ONCE
 from tests.harness import cli, load, train
 
 IDS = st.text(min_size=1, max_size=256) | st.sampled_from(["\0", "?", "$1", "'; --", "\\x00", "%s"])
@@ -58,7 +58,7 @@ def test_erasure_removes_one_users_events_and_frees_no_position(log):
     passed = log.last_position()
     log.erase(Erasure("gone", 5))
     assert [entry for _, entry in log.entries()] == [event("kept"), Erasure("gone", 5)]
-    assert list(log.entries(passed)) == list(log.standing_entries(log.last_position()))
+    assert list(log.entries(passed)) == list(log.non_events(log.last_position()))
 
 
 def test_concurrent_writers_never_make_a_follower_skip(log, models, events):
@@ -133,7 +133,8 @@ def test_a_database_that_comes_back_older_is_refused(models, moved, postgres):
     with closing(open_log(models, moved)) as log:
         log.append([event("u")])
         assert len(list(log.entries())) == 1
-        postgres.query("DELETE FROM dualvae_entries", moved.rpartition("/")[2])
+        for table in ("dualvae_entries", "dualvae_commits"):
+            postgres.query(f"DELETE FROM {table} WHERE position > 0", moved.rpartition("/")[2])
         postgres.crash()
         postgres.start()
         for attempt in (log.last_position, lambda: log.append([event("v")])):
@@ -144,7 +145,7 @@ def test_a_database_that_comes_back_older_is_refused(models, moved, postgres):
 def test_a_damaged_entry_is_a_fault_of_the_log(models, events):
     with closing(open_log(models, events)) as log:
         log.append([ItemChange("1", {"title": "Tent"}, 0)])
-        with log.writing():
-            log.write("UPDATE dualvae_entries SET detail = ?", ["{"])
+        with log.database.writing():
+            log.database.write("UPDATE dualvae_entries SET detail = ?", ["{"])
         with pytest.raises(LogError, match=r"Entry \d+ .* is damaged"):
             list(log.entries())

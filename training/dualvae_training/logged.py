@@ -74,5 +74,5 @@ def current_facts(
     current = dict(facts)
     for position, change in log.item_changes:
         before = asdict(current.get(change.item_id, ItemFacts()))
-        current[change.item_id] = ItemFacts(**before | change.standing(position, superseded))
+        current[change.item_id] = ItemFacts(**before | change.fields_in_force(position, superseded))
     return current

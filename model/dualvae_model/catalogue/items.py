@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from dualvae_model.arrays import Indices, Mask
+from dualvae_model.digests import digest_of
 from dualvae_model.events.entries import ItemChange
 from dualvae_model.store.bundle import Items
 
@@ -22,6 +23,7 @@ class Catalogue:
         self.categories = [names or () for names in items.categories]
         self.available = np.array([flag is not False for flag in items.available])
         self.untrained: dict[str, dict[str, Any]] = {}  # Known only from the log.
+        self.digest = 0  # Identifies how the items differ from the bundle's.
         self._items = items
         self._members: dict[str, set[int]] = defaultdict(set)
         self._member_arrays: dict[str, Indices] = {}
@@ -30,22 +32,36 @@ class Catalogue:
                 self._members[name].add(index)
 
     def apply(self, position: int, change: ItemChange) -> None:
-        fields = change.standing(position, self._items.superseded)
-        index = self.index.get(change.item_id)
-        if index is None:
-            self.untrained.setdefault(change.item_id, {}).update(fields)
-            return
-        self.available[index] = fields.get("available", self.available[index])
-        if "title" in fields:
-            self.titles[index] = fields["title"]
+        item_id, index = change.item_id, self.index.get(change.item_id)
+        before = self.untrained.setdefault(item_id, {}) if index is None else self._fields(index)
+        for name, value in change.fields_in_force(position, self._items.superseded).items():
+            if value != (old := before.get(name)):
+                self.digest ^= digest_of(item_id, name, old) ^ digest_of(item_id, name, value)
+                if index is None:
+                    before[name] = value
+                else:
+                    self._set(index, name, value)
+
+    def _fields(self, index: int) -> dict[str, Any]:
+        return {
+            "title": self.titles[index],
+            "categories": list(self.categories[index]),
+            "available": self.available.item(index),
+        }
+
+    def _set(self, index: int, name: str, value: Any) -> None:
+        if name == "available":
+            self.available[index] = value
+        elif name == "title":
+            self.titles[index] = value
             if "_search_texts" in vars(self):
                 self._search_texts[index] = self._search_text(index)
-        if "categories" in fields:
-            for name in self.categories[index]:
-                self._members[name].discard(index)
-            self.categories[index] = fields["categories"]
-            for name in self.categories[index]:
-                self._members[name].add(index)
+        elif name == "categories":
+            for category in self.categories[index]:
+                self._members[category].discard(index)
+            self.categories[index] = value
+            for category in value:
+                self._members[category].add(index)
             self._member_arrays.clear()
 
     def allowed(self, categories: Sequence[str]) -> Mask:

@@ -25,7 +25,9 @@ class ItemChange(NamedTuple):
     fields: dict[str, Any]  # Some of `title`, `categories` and `available`.
     time: float
 
-    def standing(self, position: int, superseded: dict[str, dict[str, int]]) -> dict[str, Any]:
+    def fields_in_force(
+        self, position: int, superseded: dict[str, dict[str, int]]
+    ) -> dict[str, Any]:
         """The fields that no later edit of the items file has overruled."""
         limits = superseded.get(self.item_id, {})
         return {name: v for name, v in self.fields.items() if position > limits.get(name, 0)}

@@ -29,8 +29,9 @@ class Header(BaseModel, frozen=True):
     format: int = FORMAT
     version: str
     created: float
-    log_id: str
+    log_id: str  # Empty for a model that was trained without an event log.
     log_position: int
+    log_stamp: int | None = None  # Of the log's commit at that position.
     held_back: str | None = None
     checksums: dict[str, str] = {}
 

@@ -1,6 +1,5 @@
 """Routes that write to the event log. Each answers only once the write is durable."""
 
-import asyncio
 import time
 from collections.abc import Sequence
 from datetime import UTC
@@ -8,7 +7,7 @@ from typing import Annotated
 
 from fastapi import Body, Path, Request, Response
 
-from dualvae_model.events.entries import AspectName, Entry, Erasure, Event, ItemChange
+from dualvae_model.events.entries import AspectName, Entry, Event, ItemChange
 from dualvae_model.events.signals import Signal, unknown_type_advice
 from dualvae_model.options import MAX_LIST
 from dualvae_service import schemas
@@ -18,7 +17,6 @@ from dualvae_service.context import (
     context_of,
     follower_of,
     live_of,
-    require_log,
     router_for,
 )
 from dualvae_service.errors import ApiError, json_response
@@ -67,8 +65,7 @@ async def name_aspect(
 @router.delete("/users/{user}", response_model=schemas.Erased)
 async def erase_user(request: Request, user: PathId) -> Response:
     """Forget a user. It works for an unknown one too, whose rows may wait in the next file."""
-    require_log(request)
-    await asyncio.to_thread(follower_of(request).served.log.erase, Erasure(user, time.time()))
+    await follower_of(request).erase(user)
     return json_response({"user": user, "erased": True})
 
 
@@ -89,6 +86,5 @@ def _change(item_id: str, body: schemas.ItemFields) -> ItemChange:
 
 
 async def _append(request: Request, entries: Sequence[Entry]) -> Response:
-    require_log(request)
-    stored = await asyncio.to_thread(follower_of(request).served.log.append, entries)
+    stored = await follower_of(request).append(entries)
     return json_response({"accepted": stored, "duplicates": len(entries) - stored})

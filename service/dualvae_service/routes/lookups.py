@@ -73,7 +73,7 @@ async def search_users(request: Request, options: Search) -> Response:
 async def get_user(request: Request, user: PathId) -> Response:
     """A taste profile, with all that is stored on the user: history (latest first) and events."""
     require_log(request)
-    events = await asyncio.to_thread(follower_of(request).served.log.events_of, user)
+    events = await follower_of(request).events_of(user)
     live = live_of(request)
     if not (events or live.knows(user)):
         raise unknown_user(user)

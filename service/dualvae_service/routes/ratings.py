@@ -20,11 +20,11 @@ async def get_rating(request: Request, user: PathId, item: PathId) -> Response:
     if follower.ratings is None:
         advice = follower.refusals.get("train-reviews", "Run `dualvae train-reviews`.")
         raise ApiError(404, "no_review_model", f"No review model is serving. {advice}")
-    if follower.ratings.user_index(user, follower.served.erased) is None:
+    if follower.ratings.user_index(user, follower.state.erased) is None:
         raise ApiError(404, "unknown_user", f"The review model does not know user {user!r}.")
     raise ApiError(404, "unknown_item", f"The review model does not know item {item!r}.")
 
 
 def rating_of(follower: Follower, user_id: str, item_id: str) -> Rating | None:
     ratings = follower.ratings
-    return ratings.rate(user_id, item_id, follower.served.erased) if ratings else None
+    return ratings.rate(user_id, item_id, follower.state.erased) if ratings else None

@@ -36,8 +36,8 @@ async def is_live(request: Request) -> Response:
 
 @router.get("/health/ready", response_model=schemas.Health)
 async def is_ready(request: Request) -> Response:
-    """A model is loaded. Redis is not needed, and with the event log down lists are `stale`."""
-    return json_response({"status": "stale" if follower_of(request).outage else "ok"})
+    """A model is loaded. `stale`: the event log cannot be read; `read_only`: writes fail."""
+    return json_response({"status": follower_of(request).status})
 
 
 @router.get("/metrics", response_class=PlainTextResponse)

@@ -1,92 +1,84 @@
-"""What the event log holds and promises, in the SQL that both databases speak."""
+"""The event log's rules, in the SQL that both databases speak."""
 
-from abc import ABC, abstractmethod
+import hashlib
+import secrets
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
-from typing import Any
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import orjson
 
-from dualvae_model.errors import UserError
-from dualvae_model.events.entries import AspectName, Entry, Erasure, Event, ItemChange, Logged
-from dualvae_model.store.files import Header
+from dualvae_model.events.entries import Entry, Erasure, Event, Logged
+from dualvae_model.events.log.database import Database
+from dualvae_model.events.log.errors import LogError, ReplacedLog
+from dualvae_model.events.log.migrations import migrate, require_readable
+from dualvae_model.events.log.rows import ERASURE, EVENT, from_row, to_row
 
-FORMAT = 1
-ROWS_AT_ONCE = 2000
-EVENT, ERASURE, ITEM_CHANGE, ASPECT_NAME = range(4)
-COLUMNS = ("kind", "time", "user_id", "subject", "signal", "detail", "event_id")
-INDEXES = f"""
-CREATE UNIQUE INDEX dualvae_event_ids ON dualvae_entries (event_id) WHERE event_id IS NOT NULL;
-CREATE INDEX dualvae_users ON dualvae_entries (user_id, position) WHERE user_id IS NOT NULL;
-CREATE INDEX dualvae_standing ON dualvae_entries (position) WHERE kind <> {EVENT};
+TRIAL_BYTES = 128 * 1024
+_STAMP_AT = "SELECT stamp FROM dualvae_commits WHERE position >= ? ORDER BY position LIMIT 1"
+_STATUS = f"""
+SELECT id, format, ({_STAMP_AT}), position, stamp FROM dualvae_log, dualvae_commits
+WHERE position = (SELECT max(position) FROM dualvae_commits)
 """
 
-Row = tuple[Any, ...]
+
+class Commit(NamedTuple):
+    """One write to the log.
+
+    After a restore or a lossy failover, positions are used a second time, and stamps are not. A
+    log that has this stamp at this position therefore has the same entries up to it.
+    """
+
+    position: int  # Of its last entry.
+    stamp: int  # Random. Zero for what was written in format 1.
 
 
-class LogError(UserError):
-    """The log cannot be read or written."""
+class EventLog:
+    """Entries become visible in order, so a reader that has reached one has missed none before it.
 
-    @staticmethod
-    def not_the_one(manifest: Header, problem: str) -> "LogError":
-        return LogError(
-            f"Model {manifest.version} needs the event log that it was trained with, but "
-            f"{problem}. Restore the log, name it with --events, or move it with `dualvae "
-            "move-log`. Training with --force goes on without its events and erasures."
-        )
-
-
-class MissingLog(LogError):
-    """The place can be reached, and holds no log."""
-
-
-class EventLog(ABC):
-    """Positions become visible in order, so whoever has read up to one has missed none before it.
-
+    Every read and write first checks that the log still holds all that this object has seen in it.
     Any thread may call any method.
     """
 
-    id: str
-    label: str  # Where it is, without a password.
-    remote: bool  # Whether a read can keep its caller waiting.
+    def __init__(self, database: Database, *, create: bool = False) -> None:
+        self.database, self.label = database, database.label
+        self._seen: Commit | None = None
+        try:
+            self.id = migrate(database, create=create)
+        except BaseException:
+            database.close()
+            raise
 
-    @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        self.database.close()
 
-    @abstractmethod
-    def read(self, query: str, values: Sequence[Any] = ()) -> list[Row]:
-        """The rows of a query, with `?` for each value."""
+    def last_position(self, *, writing: bool = False) -> int:
+        """Raises `ReplacedLog` if the log has lost a commit that was seen in it."""
+        seen = self._seen
+        rows = self.database.read(_STATUS, [seen.position if seen else 0], writing=writing)
+        if not rows:
+            raise LogError(f"{self.label} is incomplete. Is it being restored?")
+        log_id, stored_format, stamp, position, last_stamp = rows[0]
+        require_readable(self.label, log_id, stored_format)
+        if log_id != self.id or (seen and stamp != seen.stamp):
+            raise ReplacedLog(f"{self.label} is now another one, or an older copy. Restart.")
+        self._remember(Commit(position, last_stamp))
+        return int(position)
 
-    @abstractmethod
-    def writing(self) -> AbstractContextManager[None]:
-        """A durable transaction, with no other writer beside it."""
-
-    @abstractmethod
-    def write(self, statement: str, values: Sequence[Any] = ()) -> int:
-        """Inside `writing`. Returns the number of rows changed."""
-
-    @abstractmethod
-    def wipe(self) -> None:
-        """Clear what deleted rows leave behind, as far as the database allows."""
-
-    def identify(self) -> str:
-        [(log_id, stored_format)] = self.read("SELECT id, format FROM dualvae_log")
-        if stored_format > FORMAT:
-            raise LogError(f"{self.label} has format {stored_format}. Upgrade dualvae.")
-        return str(log_id)
-
-    def require(self, manifest: Header) -> None:
-        if self.id != manifest.log_id or self.last_position() < manifest.log_position:
-            raise LogError.not_the_one(manifest, f"{self.label} is another one, or an older copy")
-
-    def last_position(self) -> int:
-        return int(self.read("SELECT max(position) FROM dualvae_entries")[0][0] or 0)
+    def stamp_at(self, position: int) -> int | None:
+        """The stamp of the commit that wrote this position. None if the log ends before it."""
+        return next((stamp for (stamp,) in self.database.read(_STAMP_AT, [position])), None)
 
     def entries(self, after: int = 0) -> Iterator[Logged]:
-        return self._select(after)
+        last = position = self.last_position()
+        if last > after:
+            for position, entry in self._select(after):
+                yield position, entry
+        if position > last:
+            self.last_position()  # Remembers the commits that came during the read.
 
-    def standing_entries(self, up_to: int) -> Iterator[Logged]:
-        """All but the events: what goes on applying after a model has been trained on it."""
+    def non_events(self, up_to: int) -> Iterator[Logged]:
+        """The erasures, item changes and aspect names, which outlive a training."""
         return self._select(0, f"AND kind <> {EVENT} AND position <= ?", up_to)
 
     def events_of(self, user_id: str) -> list[Event]:
@@ -94,67 +86,79 @@ class EventLog(ABC):
         return [entry for _, entry in logged if isinstance(entry, Event)]
 
     def append(self, entries: Sequence[Entry]) -> int:
-        """Store all or none, durably. Returns how many were not repeats of an event id."""
-        with self.writing():
-            return self.insert([_to_row(entry) for entry in entries])
+        """Store all the entries or none, durably. Returns how many were new.
 
-    def erase(self, erasure: Erasure) -> None:
-        with self.writing():
-            self.write("DELETE FROM dualvae_entries WHERE user_id = ?", [erasure.user_id])
-            self.insert([_to_row(erasure)])
-        self.wipe()
-
-    def insert(self, rows: Sequence[Row], columns: Sequence[str] = COLUMNS) -> int:
-        # One statement for many rows: `executemany` would wait for the GIL after every row.
-        stored, slots = 0, f"({', '.join('?' * len(columns))})"
-        for start in range(0, len(rows), ROWS_AT_ONCE):
-            part = rows[start : start + ROWS_AT_ONCE]
-            stored += self.write(
-                f"INSERT INTO dualvae_entries ({', '.join(columns)}) "
-                f"VALUES {', '.join([slots] * len(part))} ON CONFLICT DO NOTHING",
-                [value for row in part for value in row],
-            )
+        An event is not new if its id was stored before, or if it precedes its user's erasure.
+        """
+        with self._writing() as last:
+            erased = self._erased_among([entry for entry in entries if isinstance(entry, Event)])
+            kept = [e for e in entries if not (erased and isinstance(e, Event) and e in erased)]
+            stored, commit = self._commit(kept, last)
+        self._remember(commit)
         return stored
 
-    def pages(self, after: int, where: str = "", *values: Any) -> Iterator[list[Row]]:
-        """Stored rows, position first. Short reads keep a long one from blocking an erasure."""
-        query = _SELECT.format(where)
-        while rows := self.read(query, (after, *values)):
-            yield rows
-            if len(rows) < ROWS_AT_ONCE:
-                return
-            after = rows[-1][0]
+    def erase(self, erasure: Erasure) -> None:
+        """Delete a user's events. A digest of each event id stays, so that a retry is known."""
+        database, user_id = self.database, erasure.user_id
+        with self._writing() as last:
+            query = "SELECT event_id FROM dualvae_entries WHERE event_id IS NOT NULL AND user_id IN"
+            digests = [(self._digest(user_id, id_),) for (id_,) in database.find(query, [user_id])]
+            database.insert("dualvae_erased_events", sorted(digests))
+            database.write("DELETE FROM dualvae_entries WHERE user_id = ?", [user_id])
+            _, commit = self._commit([erasure], last)
+        self._remember(commit)
+        database.wipe()
+
+    def try_writing(self) -> None:
+        """Raise `LogError` unless a write of the usual size succeeds. It leaves nothing behind."""
+        ballast = to_row(Event("", secrets.token_hex(TRIAL_BYTES // 2), 0, 0))
+        with self._writing() as last:
+            self.database.insert("dualvae_entries", [(last + 1, *ballast)])
+            self.database.write("DELETE FROM dualvae_entries WHERE position > ?", [last])
+
+    def _remember(self, commit: Commit | None) -> None:
+        if commit and (self._seen is None or commit.position > self._seen.position):
+            self._seen = commit
+
+    @contextmanager
+    def _writing(self) -> Iterator[int]:
+        """A transaction on the checked log. Gives the last position in use."""
+        with self.database.writing():
+            yield self.last_position(writing=True)
+
+    def _commit(self, entries: Sequence[Entry], last: int) -> tuple[int, Commit | None]:
+        # Not the database's own counter, which a restore sets only after the rows are back.
+        rows = [(position, *to_row(entry)) for position, entry in enumerate(entries, last + 1)]
+        if not (stored := self.database.insert("dualvae_entries", rows)):
+            return 0, None
+        last += len(rows)
+        if stored < len(rows):
+            query = "SELECT max(position) FROM dualvae_entries"
+            [(last,)] = self.database.read(query, writing=True)
+        commit = Commit(last, secrets.randbits(63))
+        self.database.insert("dualvae_commits", [commit])
+        return stored, commit
+
+    def _erased_among(self, events: Sequence[Event]) -> set[Event]:
+        """The events that an erasure has removed, or would have if they had come in time."""
+        query = f"SELECT user_id, time FROM dualvae_entries WHERE kind = {ERASURE} AND user_id IN"
+        erasures = self.database.find(query, list({event.user_id for event in events}))
+        erased_at = {user_id: time for user_id, time in erasures}
+        suspects = [event for event in events if event.user_id in erased_at]
+        digests = {e: self._digest(e.user_id, e.id) for e in suspects if e.id is not None}
+        query = "SELECT digest FROM dualvae_erased_events WHERE digest IN"
+        known = {digest for (digest,) in self.database.find(query, list(digests.values()))}
+        return {e for e in suspects if e.time < erased_at[e.user_id] or digests.get(e) in known}
+
+    def _digest(self, user_id: str, event_id: str) -> int:
+        digest = hashlib.blake2b(orjson.dumps([self.id, user_id, event_id]), digest_size=8)
+        return int.from_bytes(digest.digest(), signed=True)
 
     def _select(self, after: int, where: str = "", *values: Any) -> Iterator[Logged]:
-        for rows in self.pages(after, where, *values):
-            for position, *row in rows:
+        for rows in self.database.pages("dualvae_entries", "position", after, where, *values):
+            for row in rows:
                 try:
-                    entry = _from_row(*row)
-                except ValueError:
-                    raise LogError(f"Entry {position} of {self.label} is damaged.") from None
-                yield position, entry
-
-
-_SELECT = (
-    f"SELECT position, {', '.join(COLUMNS)} FROM dualvae_entries WHERE position > ? {{}} "
-    f"ORDER BY position LIMIT {ROWS_AT_ONCE}"
-)
-
-
-def _to_row(entry: Entry) -> tuple[Any, ...]:
-    if isinstance(entry, Event):
-        return EVENT, entry.time, entry.user_id, entry.item_id, int(entry.signal), *entry[4:6]
-    if isinstance(entry, Erasure):
-        return ERASURE, entry.time, entry.user_id, None, None, None, None
-    kind = ITEM_CHANGE if isinstance(entry, ItemChange) else ASPECT_NAME
-    return kind, entry.time, None, entry[0], None, orjson.dumps(entry[1]).decode(), None
-
-
-def _from_row(
-    kind: int, time: float, user_id: str, subject: str, signal: int, detail: str, event_id: str
-) -> Entry:
-    if kind == EVENT:
-        return Event(user_id, subject, signal, time, detail, event_id)
-    if kind == ERASURE:
-        return Erasure(user_id, time)
-    return (ItemChange if kind == ITEM_CHANGE else AspectName)(subject, orjson.loads(detail), time)
+                    entry = from_row(row[1:])
+                except (ValueError, LookupError, TypeError):
+                    raise LogError(f"Entry {row[0]} of {self.label} is damaged.") from None
+                yield row[0], entry

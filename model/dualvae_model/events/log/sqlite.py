@@ -1,30 +1,26 @@
-"""The event log as one SQLite file in the model directory."""
+"""The event log's database as one SQLite file in the model directory."""
 
-import secrets
+import fcntl
+import os
+import shutil
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
-from dualvae_model.events.log.base import FORMAT, INDEXES, EventLog, LogError, MissingLog, Row
+from dualvae_model.events.log.database import WRITE_SECONDS, Database
+from dualvae_model.events.log.errors import LogError, MissingLog, ReplacedLog
+from dualvae_model.events.log.rows import Row
 
 FILE_NAME = "events.sqlite3"
-_MOVED = "moved"
-_TABLES = "SELECT name FROM sqlite_master WHERE name = 'dualvae_log'"
-
-# Without AUTOINCREMENT an erasure could free a position that a follower has already passed.
-_SCHEMA = """
-CREATE TABLE dualvae_log (id TEXT NOT NULL, format INTEGER NOT NULL);
-CREATE TABLE dualvae_entries (
-    position INTEGER PRIMARY KEY AUTOINCREMENT, kind INTEGER NOT NULL, time REAL NOT NULL,
-    user_id TEXT, subject TEXT, signal INTEGER, detail TEXT, event_id TEXT
-);
-"""
 
 
-class SqliteLog(EventLog):
+class Sqlite(Database):
+    types: ClassVar = {"text": "TEXT", "key": "INTEGER PRIMARY KEY"}
+    log_exists = "SELECT 1 FROM sqlite_master WHERE name = 'dualvae_log'"
     remote = False
 
     def __init__(self, folder: Path, *, create: bool = False) -> None:
@@ -36,20 +32,18 @@ class SqliteLog(EventLog):
         with self._explained():
             self._writer, self._reader = self._connect(), self._connect()
             self._inode = self.path.stat().st_ino
-            if create and not self.read(_TABLES):
+        if self.read("PRAGMA journal_mode") != [("wal",)]:
+            with self._only_writer():
                 self._writer.execute("PRAGMA journal_mode = WAL")
-                self._create()
-        self.id = self.identify()
-        if self.id == _MOVED:
-            self.close()
-            raise LogError(f"{self.label} was moved to PostgreSQL. Give its URL with --events.")
 
     def close(self) -> None:
-        with self._reading, self._writing:
+        with self._writing, self._reading:
             self._reader.close()
             self._writer.close()
 
-    def read(self, query: str, values: Sequence[Any] = ()) -> list[Row]:
+    def read(self, query: str, values: Sequence[Any] = (), *, writing: bool = False) -> list[Row]:
+        if writing:
+            return self._writer.execute(query, values).fetchall()
         try:
             with self._reading:
                 return self._reader.execute(query, values).fetchall()
@@ -57,10 +51,9 @@ class SqliteLog(EventLog):
             raise self._unusable(error) from error
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
-        with self._writing, self._explained(), self._writer:
-            if self.path.stat().st_ino != self._inode:
-                raise LogError("The event log was replaced on disk. Restart the service.")
+    def writing(self, *, slow: bool = False) -> Iterator[None]:
+        with self._only_writer(float("inf") if slow else WRITE_SECONDS), self._writer:
+            self.check_place()
             self._writer.execute("BEGIN IMMEDIATE")
             yield
 
@@ -69,21 +62,39 @@ class SqliteLog(EventLog):
 
     def wipe(self) -> None:
         """Deleted rows are zeroed in the database, but live on in the write-ahead log."""
-        with self._writing, self._explained():
+        with self._only_writer():
             if self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                 raise LogError("The rows are deleted, but a long read blocks the wipe. Try again.")
 
-    def retire(self) -> None:
-        """Inside `writing`: leave only a mark, so that nobody goes on with a log that has moved."""
-        self.write("DROP TABLE dualvae_entries")
-        self.write("UPDATE dualvae_log SET id = ?", [_MOVED])
+    def check_place(self) -> None:
+        with self._explained():
+            if not self.path.exists() or self.path.stat().st_ino != self._inode:
+                raise ReplacedLog(f"{self.label} was replaced or removed on disk. Restart.")
 
-    def _create(self) -> None:
-        with self.writing():
-            if not self.read(_TABLES):
-                for statement in (_SCHEMA + INDEXES).split(";"):
-                    self.write(statement)
-                self.write("INSERT INTO dualvae_log VALUES (?, ?)", [secrets.token_hex(8), FORMAT])
+    def is_short_of_room(self) -> bool:
+        with self._explained():
+            return shutil.disk_usage(self.path).free < 2**20
+
+    @contextmanager
+    def _only_writer(self, seconds: float = WRITE_SECONDS) -> Iterator[None]:
+        """Exclude the writes and checkpoints of every process, by a lock on the file's folder.
+
+        SQLite's own locks let a checkpoint run beside a write, and before 3.51.3 that race can
+        lose commits (the "WAL-reset bug"). Automatic checkpoints are part of a commit, so they
+        are under this lock too.
+        """
+        deadline = time.monotonic() + seconds
+        with self._writing, self._explained():
+            folder = os.open(self.path.resolve().parent, os.O_RDONLY)
+            try:
+                while not _try_lock(folder):
+                    if time.monotonic() > deadline:
+                        raise LogError(f"Another process keeps {self.label} locked.")
+                    time.sleep(0.001)
+                yield
+            finally:
+                fcntl.flock(folder, fcntl.LOCK_UN)  # Closing is not enough after a fork.
+                os.close(folder)
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(self.path, isolation_level=None, check_same_thread=False)
@@ -101,3 +112,11 @@ class SqliteLog(EventLog):
 
     def _unusable(self, error: Exception) -> LogError:
         return LogError(f"The event log {self.label} cannot be used: {error}.")
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
