@@ -14,7 +14,7 @@ from dualvae_model.reviews.bundle import ReviewBundle, ReviewManifest
 from dualvae_model.store.versions import ModelDirectory
 from dualvae_training.dataset import Reviews
 from dualvae_training.guard import far_fewer_rows
-from dualvae_training.logged import LogContents
+from dualvae_training.logged import LogContents, read_erasures
 from dualvae_training.reading import read_reviews
 from dualvae_training.settings import parse_review_settings
 
@@ -36,12 +36,11 @@ class ReviewJob:
         settings, store = parse_review_settings(self.overrides), directory.reviews
         with store.training():
             with closing(log_to_train_on(directory, self.events, self.force)) as log:
-                position = log.last_position()
-                erased = LogContents.of(log.id, log.non_events(position)).erased
+                logged = read_erasures(log)
             note("Reading")
-            reviews, report = read_reviews(self.files, columns=self.columns, erased=erased)
+            reviews, report = read_reviews(self.files, columns=self.columns, erased=logged.erased)
             say(*report.lines())
-            bundle = self._train(reviews, settings, store.path, (log.id, position))
+            bundle = self._train(reviews, settings, store.path, logged)
             reason = None
             if not self.force and (old := store.current_manifest()):
                 reason = far_fewer_rows(len(reviews.ratings), old.counts["reviews"], old.version)
@@ -50,7 +49,7 @@ class ReviewJob:
         say_next_step(self.models, bundle.manifest.version, reason, serves, " --reviews")
 
     def _train(
-        self, reviews: Reviews, settings: ReviewSettings, folder: Path, log: tuple[str, int]
+        self, reviews: Reviews, settings: ReviewSettings, folder: Path, log: LogContents
     ) -> ReviewBundle:
         # Torch takes seconds to import, so a mistake in a file is reported before it.
         from dualvae_training.fitting.devices import keep_freed_memory, memory_advice, pick_device

@@ -18,11 +18,12 @@ from dualvae_model.errors import UserError
 from dualvae_model.events.log import EventLog, log_to_train_on
 from dualvae_model.events.signals import vocabulary
 from dualvae_model.store.bundle import Bundle, Manifest
+from dualvae_model.store.expiry import delete_overdue_bundles
 from dualvae_model.store.versions import ModelDirectory
 from dualvae_service.settings import read_settings
 from dualvae_training.dataset import ItemFacts
 from dualvae_training.guard import reason_to_hold_back
-from dualvae_training.logged import LogContents
+from dualvae_training.logged import LogContents, read_log
 from dualvae_training.reading import fingerprint as content_of
 from dualvae_training.reading import modified_at, read_interactions, read_items
 from dualvae_training.settings import Settings
@@ -79,6 +80,15 @@ class TrainingJob:
                 self.run(trigger)
 
     def run(self, trigger: Trigger) -> None:
+        # Also beforehand, in case the training is killed.
+        delete_overdue_bundles(ModelDirectory(self.models), self.events)
+        try:
+            self._run(trigger)
+        finally:
+            for warning in delete_overdue_bundles(ModelDirectory(self.models), self.events):
+                note(warning)
+
+    def _run(self, trigger: Trigger) -> None:
         directory, started = ModelDirectory(self.models), time.monotonic()
         fingerprint = self._fingerprint()
         with directory.training():
@@ -90,7 +100,7 @@ class TrainingJob:
                 if previous and newest and _is_same(newest, fingerprint, log, trigger):
                     note(f"Nothing has changed since model {newest.version}.")
                     return
-                contents = LogContents.of(log.id, log.entries())
+                contents = read_log(log, directory)
             bundle = self._train(contents, fingerprint, previous)
             reason = None if self.force else reason_to_hold_back(bundle.manifest, previous)
             serves = publish(directory, bundle, reason)

@@ -13,6 +13,7 @@ from dualvae_model.errors import UserError
 from dualvae_model.networks import dgclr
 from dualvae_model.networks.review_settings import ReviewSettings
 from dualvae_model.reviews.ratings import Ratings
+from dualvae_training.logged import LogContents
 from dualvae_training.reading import read_reviews
 from dualvae_training.reviews.fit import fit_reviews
 from dualvae_training.reviews.graph import Graph, split_rows
@@ -93,7 +94,7 @@ def test_the_test_rows_texts_and_ratings_change_no_prediction(reviews):
 )
 def test_the_services_prediction_is_the_networks(reviews, changes, device):
     model, graph, split = fitted(reviews, vectors_for(reviews), replace(QUICK, **changes), device)
-    ratings = Ratings(assemble(reviews, model, graph, split, ("log", 0), {}))
+    ratings = Ratings(assemble(reviews, model, graph, split, LogContents("log"), {}))
     expected = every_prediction(model, graph, np.arange(len(reviews.texts)))[::9]
     served = [[np.dot(*ratings.predict(u, i)) for i in range(80)] for u in range(0, 200, 9)]
     np.testing.assert_allclose(served, expected, atol=1e-4)
@@ -109,7 +110,7 @@ def test_another_scale_gives_the_same_model(reviews):
 
 def test_ratings_with_no_text_at_all_still_train(reviews):
     silent = replace(reviews, texts=[""] * len(reviews.texts))
-    bundle = assemble(silent, *fitted(silent, vectors_for(silent)), ("log", 0), {})
+    bundle = assemble(silent, *fitted(silent, vectors_for(silent)), LogContents("log"), {})
     errors = bundle.manifest.held_out.mse
     assert errors["this model"] < 0.5 * errors["mean rating"]
     assert Ratings(bundle).quotes(bundle.items, 0, {}) == [[], []]

@@ -1,28 +1,72 @@
-"""Fold the event log into what the files say."""
+"""What a training takes from the event log."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from array import array
+from collections.abc import Iterable, MutableSequence, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
+from dualvae_model.errors import UserError
 from dualvae_model.events.entries import Erasure, Event, ItemChange, Logged
+from dualvae_model.events.log import EventLog
 from dualvae_model.events.signals import Signal
 from dualvae_model.store.bundle import Items
-from dualvae_training.dataset import ItemFacts
+from dualvae_model.store.versions import ModelDirectory
 
 # A file's times may be local, and no zone is further ahead of UTC than this.
 ZONE_MARGIN = 14 * 3600
 
 
 @dataclass
+class EarlierTraining:
+    """The items as a stored bundle read them from the files. It is loaded only if asked."""
+
+    directory: ModelDirectory
+    version: str
+    held_back: bool
+    same_log: bool  # Whether its positions mean what they do in today's log.
+
+    def cell(self, item_id: str, name: str) -> Any:
+        """None if the files did not say."""
+        row = self._rows.get(item_id)
+        return None if row is None else getattr(self._items, name)[row]
+
+    def superseded_up_to(self, item_id: str, name: str) -> int:
+        """The position of the last logged change that lost to this cell, or zero."""
+        if self._items and self.same_log:
+            return self._items.superseded.get(item_id, {}).get(name, 0)
+        return 0
+
+    @cached_property
+    def _items(self) -> Items | None:
+        try:
+            return self.directory.load(self.version).items
+        except UserError:
+            return None
+
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return {item_id: row for row, item_id in enumerate(self._items.ids if self._items else ())}
+
+
+@dataclass
 class LogContents:
+    """`LogContents("")` is what a training without a log has."""
+
     log_id: str
     position: int = 0
+    stamp: int | None = None
     events: list[Event] = field(default_factory=list)
     erased: dict[str, float] = field(default_factory=dict)
     item_changes: list[tuple[int, ItemChange]] = field(default_factory=list)
+    # The positions of the other item changes: a later one sets the same fields of the same item.
+    overwritten: MutableSequence[int] = field(default_factory=lambda: array("q"))
+    earlier: Sequence[EarlierTraining] = ()  # Newest first.
 
     @staticmethod
     def of(log_id: str, entries: Iterable[Logged]) -> "LogContents":
         contents, erased_before = LogContents(log_id), {}
+        changes: dict[tuple[str, ...], tuple[int, ItemChange]] = {}
         for contents.position, entry in entries:
             if isinstance(entry, Event) and entry.signal != Signal.NEUTRAL:
                 contents.events.append(entry)
@@ -30,49 +74,31 @@ class LogContents:
                 contents.erased[entry.user_id] = entry.time + ZONE_MARGIN
                 erased_before[entry.user_id] = len(contents.events)
             elif isinstance(entry, ItemChange):
-                contents.item_changes.append((contents.position, entry))
+                key = (entry.item_id, *sorted(entry.fields))
+                if older := changes.pop(key, None):
+                    contents.overwritten.append(older[0])
+                changes[key] = (contents.position, entry)
+        contents.item_changes = list(changes.values())
         # An erasure that lands while the log is being read comes after events that it deleted.
         numbered = enumerate(contents.events)
         contents.events = [e for n, e in numbered if n >= erased_before.get(e.user_id, 0)]
         return contents
 
 
-def overlaid(base: Mapping[str, ItemFacts], top: Mapping[str, ItemFacts]) -> dict[str, ItemFacts]:
-    """Field by field, what `top` says and else what `base` says."""
-    merged = dict(base)
-    for item_id, facts in top.items():
-        stated = {name: value for name, value in vars(facts).items() if value is not None}
-        merged[item_id] = replace(base[item_id], **stated) if item_id in base else facts
-    return merged
+def read_log(log: EventLog, directory: ModelDirectory) -> LogContents:
+    """Read the whole log for a training, and delete the item changes that no longer matter."""
+    contents = LogContents.of(log.id, log.entries())
+    contents.stamp = log.stamp_at(contents.position)
+    log.delete_item_changes(contents.overwritten)
+    contents.earlier = [
+        EarlierTraining(directory, m.version, bool(m.held_back), log.has_training_of(m))
+        for m in reversed(directory.manifests())
+    ]
+    return contents
 
 
-def superseded_changes(
-    listed: Mapping[str, ItemFacts], edited: float, log: LogContents, previous: Items | None
-) -> dict[str, dict[str, int]]:
-    """The logged changes that lose to a cell of the items file which changed after them.
-
-    `edited` is when the file was last saved; `previous` holds the file as it was last read.
-    """
-    if previous is None:
-        return {}
-    superseded = {item_id: dict(fields) for item_id, fields in previous.superseded.items()}
-    index = {item_id: row for row, item_id in enumerate(previous.ids)}
-    for position, change in log.item_changes:
-        if change.item_id in listed and change.time <= edited:
-            row = index.get(change.item_id)
-            for name in change.fields:
-                now = getattr(listed[change.item_id], name)
-                before = None if row is None else getattr(previous, name)[row]
-                if now is not None and (list(now) if name == "categories" else now) != before:
-                    superseded.setdefault(change.item_id, {})[name] = position
-    return superseded
-
-
-def current_facts(
-    facts: Mapping[str, ItemFacts], log: LogContents, superseded: dict[str, dict[str, int]]
-) -> dict[str, ItemFacts]:
-    current = dict(facts)
-    for position, change in log.item_changes:
-        before = asdict(current.get(change.item_id, ItemFacts()))
-        current[change.item_id] = ItemFacts(**before | change.fields_in_force(position, superseded))
-    return current
+def read_erasures(log: EventLog) -> LogContents:
+    """Read the log for the review model, which takes no events from it."""
+    position = log.last_position()
+    erased = LogContents.of(log.id, log.non_events(position)).erased
+    return LogContents(log.id, position, log.stamp_at(position), erased=erased)

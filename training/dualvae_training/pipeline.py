@@ -23,13 +23,9 @@ from dualvae_training.fitting.devices import pick_device
 from dualvae_training.fitting.dualvae import Fit, schedule
 from dualvae_training.fitting.links import fit_links
 from dualvae_training.fitting.popularity import popularity_of
-from dualvae_training.logged import (
-    LogContents,
-    current_facts,
-    overlaid,
-    superseded_changes,
-)
+from dualvae_training.logged import LogContents
 from dualvae_training.logged_events import with_events
+from dualvae_training.logged_items import known_items
 from dualvae_training.progress import Track, untracked
 from dualvae_training.settings import PUBLISHED_BLEND, Blend, Settings
 from dualvae_training.validation.split import Split, histories_of, hold_out, interest_matrix
@@ -84,7 +80,7 @@ def train(
         all_histories = data.histories_table
         scorer = fitted.scorer(blend, all_histories)
 
-    items, facts, lenders = _catalogue(inputs, data, counts, previous)
+    items, facts, lenders = _catalogue(inputs, data, counts)
     weights, user_count = with_new_items(scorer.weights, lenders), len(data.user_ids)
     if lenders.shape[0]:
         scorer = Scorer(weights, scorer.formula, sketch_of(weights, scorer.formula))
@@ -101,6 +97,7 @@ def train(
         fingerprint=inputs.fingerprint,
         log_id=inputs.log.log_id,
         log_position=inputs.log.position,
+        log_stamp=inputs.log.stamp,
         counts={
             "users": user_count,
             "anonymous_histories": data.history_count - user_count,
@@ -158,14 +155,13 @@ def _validated(
 
 
 def _catalogue(
-    inputs: Inputs, data: Interactions, counts: Indices, previous: Bundle | None
+    inputs: Inputs, data: Interactions, counts: Indices
 ) -> tuple[Items, list[ItemFacts], csr_array]:
     """The trained items and then the new ones, their facts as of now, and the new ones' lenders."""
-    filed = overlaid(data.facts, inputs.listed)
-    superseded = superseded_changes(
-        inputs.listed, inputs.listed_at, inputs.log, previous.items if previous else None
+    filed, current, superseded = known_items(
+        data.facts, inputs.listed, inputs.listed_at, inputs.log
     )
-    current, trained = current_facts(filed, inputs.log, superseded), set(data.item_ids)
+    trained = set(data.item_ids)
     new_ids = [i for i, f in current.items() if i not in trained and (f.title or f.categories)]
     ids = data.item_ids + new_ids
     facts = [current.get(item_id, ItemFacts()) for item_id in ids]

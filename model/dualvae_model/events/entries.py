@@ -22,7 +22,9 @@ class Erasure(NamedTuple):
 
 class ItemChange(NamedTuple):
     item_id: str
-    fields: dict[str, Any]  # Some of `title`, `categories` and `available`.
+    # Some of `title`, `categories` and `available`. Each replaces the field's whole value, so
+    # training deletes a change once a later one has set the same fields.
+    fields: dict[str, Any]
     time: float
 
     def fields_in_force(

@@ -38,7 +38,12 @@ class VersionStore(Generic[SomeBundle, SomeManifest]):
     path: Path
     bundle_kind: type[SomeBundle]
     manifest_kind: type[SomeManifest]
-    command: str  # The one that trains it.
+    command: str  # The `dualvae` command that trains this model.
+
+    @property
+    def draft(self) -> Path:
+        """Where a bundle is written before it gets its name."""
+        return self.path / ".draft"
 
     def pointer(self) -> Pointer | None:
         try:
@@ -62,7 +67,7 @@ class VersionStore(Generic[SomeBundle, SomeManifest]):
         return sorted(folder.name for folder in self.path.glob(VERSION_PATTERN))
 
     def manifests(self) -> list[SomeManifest]:
-        """The readable ones, oldest first."""
+        """The manifests that can be read, oldest first."""
         found = []
         for version in self.versions():
             with suppress(UserError):
@@ -79,7 +84,7 @@ class VersionStore(Generic[SomeBundle, SomeManifest]):
 
     @contextmanager
     def training(self) -> Iterator[None]:
-        """Be the only trainer. The lock dies with its process, so a crash leaves none behind."""
+        """Be the only trainer, and clear the draft that a killed one may have left."""
         self.path.mkdir(parents=True, exist_ok=True)
         with (self.path / ".trainer.lock").open("w") as lock:
             try:
@@ -88,12 +93,12 @@ class VersionStore(Generic[SomeBundle, SomeManifest]):
                 raise UserError(
                     f"Another trainer is working in {self.path}. Wait for it to finish."
                 ) from None
+            shutil.rmtree(self.draft, ignore_errors=True)
             yield
 
     def publish(self, bundle: SomeBundle) -> bool:
         """Store a bundle, inside `training()`. Returns whether it became the current one."""
-        version, draft = bundle.manifest.version, self.path / ".draft"
-        shutil.rmtree(draft, ignore_errors=True)
+        version, draft = bundle.manifest.version, self.draft
         try:
             draft.mkdir()
             write_bundle(bundle, draft)
@@ -117,6 +122,14 @@ class VersionStore(Generic[SomeBundle, SomeManifest]):
         with self._pointer_lock():
             read_manifest(self.path / version, Header)
             self._point(f"{version} pinned" if pinned else version)
+
+    def delete_unless_current(self, version: str) -> bool:
+        """Returns whether the version is gone."""
+        with self._pointer_lock():
+            pointer = self.pointer()
+            if not (pointer and pointer.version == version):
+                shutil.rmtree(self.path / version, ignore_errors=True)
+            return not (self.path / version).exists()
 
     @contextmanager
     def _pointer_lock(self) -> Iterator[None]:

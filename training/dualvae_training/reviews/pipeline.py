@@ -21,6 +21,7 @@ from dualvae_model.reviews.bundle import (
 from dualvae_model.store.files import new_version
 from dualvae_training.assembly.fitted import to_numpy
 from dualvae_training.dataset import Reviews
+from dualvae_training.logged import LogContents
 from dualvae_training.reviews.fit import Prediction, ReviewModel
 from dualvae_training.reviews.graph import Graph, Split
 from dualvae_training.reviews.quoting import WORDS, grouped, passage, word_scores
@@ -58,7 +59,7 @@ def assemble(
     model: ReviewModel,
     graph: Graph,
     split: Split,
-    log: tuple[str, int],
+    log: LogContents,
     choices: dict[str, object],
 ) -> ReviewBundle:
     """Once the error is measured, the held-out reviews join the graph. No weight changes."""
@@ -87,8 +88,9 @@ def assemble(
     manifest = ReviewManifest(
         version=new_version(created),
         created=created,
-        log_id=log[0],
-        log_position=log[1],
+        log_id=log.log_id,
+        log_position=log.position,
+        log_stamp=log.stamp,
         counts={
             "reviews": len(reviews.ratings),
             "with_text": len(rows),

@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -9,10 +10,11 @@ from typing import Any, NamedTuple
 import orjson
 
 from dualvae_model.events.entries import Entry, Erasure, Event, Logged
-from dualvae_model.events.log.database import Database
+from dualvae_model.events.log.database import Database, in_parts, slots
 from dualvae_model.events.log.errors import LogError, ReplacedLog
 from dualvae_model.events.log.migrations import migrate, require_readable
-from dualvae_model.events.log.rows import ERASURE, EVENT, from_row, to_row
+from dualvae_model.events.log.rows import ERASURE, EVENT, ITEM_CHANGE, from_row, to_row
+from dualvae_model.store.files import Header
 
 TRIAL_BYTES = 128 * 1024
 _STAMP_AT = "SELECT stamp FROM dualvae_commits WHERE position >= ? ORDER BY position LIMIT 1"
@@ -69,6 +71,13 @@ class EventLog:
         """The stamp of the commit that wrote this position. None if the log ends before it."""
         return next((stamp for (stamp,) in self.database.read(_STAMP_AT, [position])), None)
 
+    def has_training_of(self, manifest: Header) -> bool:
+        """Whether a bundle was trained with this log, which still has all that it had then."""
+        if manifest.log_id not in ("", self.id):
+            return False
+        stamp = self.stamp_at(manifest.log_position)
+        return stamp is not None and manifest.log_stamp in (None, stamp)
+
     def entries(self, after: int = 0) -> Iterator[Logged]:
         last = position = self.last_position()
         if last > after:
@@ -84,6 +93,12 @@ class EventLog:
     def events_of(self, user_id: str) -> list[Event]:
         logged = self._select(0, "AND user_id = ?", user_id)
         return [entry for _, entry in logged if isinstance(entry, Event)]
+
+    def erased_before(self, moment: float) -> dict[str, int]:
+        """The users whose last erasure is older than this, with its position."""
+        query = f"SELECT user_id, position FROM dualvae_entries WHERE kind = {ERASURE} AND time < ?"
+        erased: dict[str, int] = dict(self.database.read(query, [moment]))
+        return erased
 
     def append(self, entries: Sequence[Entry]) -> int:
         """Store all the entries or none, durably. Returns how many were new.
@@ -108,6 +123,14 @@ class EventLog:
             _, commit = self._commit([erasure], last)
         self._remember(commit)
         database.wipe()
+
+    def delete_item_changes(self, positions: Sequence[int]) -> None:
+        """For changes that later ones have overwritten, which no bundle needs to replay."""
+        delete = f"DELETE FROM dualvae_entries WHERE kind = {ITEM_CHANGE} AND position IN"
+        for part in in_parts(positions):
+            with self._writing():
+                self.database.write(f"{delete} {slots(part)}", part)
+            time.sleep(0.003)  # Gives the service's writes their turn.
 
     def try_writing(self) -> None:
         """Raise `LogError` unless a write of the usual size succeeds. It leaves nothing behind."""
@@ -143,7 +166,7 @@ class EventLog:
         """The events that an erasure has removed, or would have if they had come in time."""
         query = f"SELECT user_id, time FROM dualvae_entries WHERE kind = {ERASURE} AND user_id IN"
         erasures = self.database.find(query, list({event.user_id for event in events}))
-        erased_at = {user_id: time for user_id, time in erasures}
+        erased_at: dict[str, float] = dict(erasures)
         suspects = [event for event in events if event.user_id in erased_at]
         digests = {e: self._digest(e.user_id, e.id) for e in suspects if e.id is not None}
         query = "SELECT digest FROM dualvae_erased_events WHERE digest IN"

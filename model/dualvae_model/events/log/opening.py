@@ -49,12 +49,9 @@ def log_of(manifest: Header, models: Path, url: str | None = None) -> EventLog:
 
 def require_log_of(manifest: Header, models: Path, log: EventLog) -> None:
     """Raise unless this is the bundle's log, and it still has all that the bundle learned from."""
-    if log.id == (manifest.log_id or _recorded_id(models)):
-        log.last_position()  # From here on, the log notices if it loses what is checked below.
-        stamp = log.stamp_at(manifest.log_position)
-        if stamp is not None and manifest.log_stamp in (None, stamp):
-            return
-    raise _wrong_log(manifest, f"{log.label} is another one, or an older copy")
+    log.last_position()  # From here on, the log notices if it loses what is checked below.
+    if log.id != (manifest.log_id or _recorded_id(models)) or not log.has_training_of(manifest):
+        raise _wrong_log(manifest, f"{log.label} is another one, or an older copy")
 
 
 def log_to_train_on(directory: ModelDirectory, url: str | None, force: bool) -> EventLog:
