@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dualvae_model.events.history import Histories, owners_of
+from dualvae_model.events.meaning import RatingRule
 from dualvae_model.events.merging import merge_rows, number_occasions
 from dualvae_model.events.rows import gather
 from dualvae_model.events.sequence import Sequences
@@ -26,13 +27,14 @@ class Interactions:
     """The rows of every history, and one entry per (history, item) pair, sorted by both.
 
     History `h` belongs to `user_ids[h]`. Histories from `len(user_ids)` up to `history_count`
-    are anonymous orders or sessions: they train the model and are not users. Every history and
-    every item has at least one pair, which may be a rejection.
+    are anonymous orders or sessions: they train the model and are not users. Every item has at
+    least one pair, which may be a rejection. Only a user known from the log alone may have none.
     """
 
     user_ids: list[str]
     item_ids: list[str]
     facts: dict[str, ItemFacts]
+    rating_rule: RatingRule | None  # None where there are no ratings.
     histories_table: Histories
     row_positions: NDArray[np.int32]  # Each row's place in the input. Logged events come last.
     # The pairs:
@@ -50,10 +52,11 @@ class Interactions:
         table: Histories,
         row_positions: NDArray[np.int32],
         facts: dict[str, ItemFacts],
+        rating_rule: RatingRule | None = None,
     ) -> "Interactions":
         offsets, items, signals, counts, latest = merge_rows(table.offsets, *table.columns())[:5]
         pairs = (owners_of(offsets), items, signals, counts, gather(table.times, latest), latest)
-        return Interactions(user_ids, item_ids, facts, table, row_positions, *pairs)
+        return Interactions(user_ids, item_ids, facts, rating_rule, table, row_positions, *pairs)
 
     @property
     def history_count(self) -> int:

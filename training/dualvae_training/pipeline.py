@@ -51,7 +51,8 @@ def train(
     track: Track = untracked,
 ) -> Bundle:
     """`previous` is the model whose aspects this one should continue."""
-    data = with_events(inputs.data, inputs.log.events)
+    listed = inputs.listed.keys() | {change.item_id for _, change in inputs.log.item_changes}
+    data = with_events(inputs.data, inputs.log.events, listed)
     everything = np.ones(len(data.items), bool)
     user_items = interest_matrix(data, everything)
     counts = user_items.sum(axis=0).astype(np.int32)
@@ -114,6 +115,7 @@ def train(
         formula=scorer.formula,
         aspects=describe(weights.item_probabilities, items.counts, items.ids, facts, earlier),
         validation=validation,
+        rating_rule=data.rating_rule,
     )
     users = Users(data.user_ids)
     return Bundle(manifest, weights, users, items, histories, scorer.sketch, heads)

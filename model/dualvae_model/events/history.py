@@ -1,13 +1,13 @@
 """What one user, or one visitor, has done."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dualvae_model.arrays import Floats, Indices, Ranked
+from dualvae_model.arrays import Floats, Indices, Mask, Ranked
 from dualvae_model.events.merging import merge_one, sort_rows
 from dualvae_model.events.rows import EventRows, constant
 from dualvae_model.events.sequence import ItemSequence
@@ -40,15 +40,14 @@ class History:
     @staticmethod
     def of(rows: EventRows, ordered: bool = True, head: Head | None = None) -> "History":
         """From rows that are oldest first."""
-        seen, sequence = merge_one(*rows.columns(), ordered)
+        seen, sequence = merge_one(ordered, *rows.columns())
         return History(*seen, ItemSequence(*sequence), rows, ordered, head)
 
-    def plus(self, events: EventRows | Sequence[tuple[Any, ...]]) -> "History":
+    def plus(self, events: Sequence[tuple[Any, ...]]) -> "History":
         """With more rows, each at its time. A tuple is (item index, signal, time), or a `Row`."""
-        added = events if isinstance(events, EventRows) else EventRows.of(events)
-        if not len(added.items):
+        if not events:
             return self
-        rows = self.rows.followed_by(added) if len(self.rows.items) else added
+        rows = self.rows.followed_by(EventRows.of(events))
         _, order = sort_rows(np.zeros(len(rows.items), np.int32), 1, rows.times)
         return History.of(rows.take(order), self.ordered)
 
@@ -114,12 +113,18 @@ NO_HISTORY = History.of(EventRows.of([]))
 class Histories(EventRows):
     """The rows of many histories end to end, each oldest first."""
 
+    logged: Mask  # Whether the row is an event of the log, and so can't be the copy of another.
     offsets: NDArray[np.int64]
     ordered: bool  # False where undated rows were sorted by item, so their order means nothing.
 
     @staticmethod
-    def of_rows(rows: EventRows, offsets: NDArray[np.int64], ordered: bool) -> "Histories":
-        return Histories(*rows.columns(), offsets, ordered)  # type: ignore[call-arg, arg-type]
+    def of_rows(
+        rows: EventRows, offsets: NDArray[np.int64], ordered: bool, logged: Mask | bool = False
+    ) -> "Histories":
+        if isinstance(logged, bool):
+            logged = constant(logged, np.bool_, len(rows.items))
+        columns = {field.name: getattr(rows, field.name) for field in fields(EventRows)}
+        return Histories(**columns, logged=logged, offsets=offsets, ordered=ordered)
 
     @staticmethod
     def of_pairs(
@@ -137,7 +142,7 @@ class Histories(EventRows):
         none = constant(0, np.uint32, len(items))
         rows = EventRows(items, signals, times, units, signals == Signal.RATING, counts, none, none)
         _, order = sort_rows(owners_of(offsets), len(offsets) - 1, times)
-        return Histories.of_rows(rows.compacted().take(order), offsets, ordered=False)
+        return Histories.of_rows(rows.compacted().take(order), offsets, ordered=False, logged=True)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -150,10 +155,18 @@ class Histories(EventRows):
         return History.of(rows, self.ordered, head)
 
     def first(self, count: int) -> "Histories":
-        rows = self.part(0, self.offsets.item(count))
-        return Histories.of_rows(rows, self.offsets[: count + 1], self.ordered)
+        return self.between(0, count)
+
+    def between(self, first: int, end: int) -> "Histories":
+        offsets = self.offsets[first : end + 1]
+        start, stop = offsets.item(0), offsets.item(-1)
+        rows, logged = self.part(start, stop), self.logged[start:stop]
+        return Histories.of_rows(rows, offsets - start, self.ordered, logged)
+
+
+NO_ROWS = Histories.of_rows(NO_HISTORY.rows, np.zeros(2, np.int64), ordered=True)  # One history.
 
 
 def owners_of(offsets: NDArray[np.int64]) -> Indices:
     """The history that each entry belongs to."""
-    return np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(offsets))
+    return np.arange(len(offsets) - 1, dtype=np.int32).repeat(offsets[1:] - offsets[:-1])

@@ -38,7 +38,7 @@ _COLUMNS = [
 
 
 @numba.njit(cache=True)
-def _stable_argsort(keys: NDArray[Any]) -> NDArray[np.int64]:
+def stable_argsort(keys: NDArray[Any]) -> NDArray[np.int64]:
     if len(keys) > _SHORT:
         return np.argsort(keys, kind="mergesort")
     order = np.empty(len(keys), np.int64)
@@ -74,7 +74,7 @@ def sort_rows(owners: Indices, history_count: int, times: Times) -> tuple[Offset
             in_order &= keys[place - 1] <= keys[place]
         if not in_order:
             unsorted = own.copy()
-            for place, source in enumerate(_stable_argsort(keys)):
+            for place, source in enumerate(stable_argsort(keys)):
                 own[place] = unsorted[source]
     return offsets, rows
 
@@ -127,7 +127,7 @@ def merge_rows(
             row = first + place
             visit = (1 << 32) + np.int64(orders[row]) if orders[row] else np.int64(sessions[row])
             keys[place] = (np.int64(items[row]) << 33) + visit
-        rows = _stable_argsort(keys)
+        rows = stable_argsort(keys)
         rows += first
         start = 0
         for end in range(1, len(rows) + 1):
@@ -172,7 +172,7 @@ def _first_of_order(rows: Indices, orders: Hashes) -> NDArray[np.int64]:
     for place, row in enumerate(rows):
         keys[place] = orders[row]
     if keys.any():
-        places = _stable_argsort(keys)
+        places = stable_argsort(keys)
         for at in range(1, len(places)):
             if keys[places[at]] and keys[places[at]] == keys[places[at - 1]]:
                 firsts[places[at]] = firsts[places[at - 1]]
@@ -200,7 +200,7 @@ def number_occasions(
             if not ordered and np.isnan(times[own[firsts[place]]]):
                 firsts[place] = 0
             scattered |= firsts[place] < firsts[place - 1]
-        places = _stable_argsort(firsts) if scattered else np.arange(len(own))
+        places = stable_argsort(firsts) if scattered else np.arange(len(own))
         occasion = -1
         for at, place in enumerate(places):
             occasion += firsts[place] == place
@@ -209,8 +209,9 @@ def number_occasions(
     return step_offsets, rows, occasions
 
 
-@kernel(*_COLUMNS, boolean, exact=True)
+@kernel(boolean, *_COLUMNS, exact=True)
 def merge_one(
+    ordered: bool,
     items: Indices,
     signals: Signals,
     times: Times,
@@ -219,7 +220,6 @@ def merge_one(
     repeats: Indices,
     orders: Hashes,
     sessions: Hashes,
-    ordered: bool,
 ) -> tuple[
     tuple[Indices, Signals, Indices, Times], tuple[Indices, Indices, Signals, Indices, Times]
 ]:

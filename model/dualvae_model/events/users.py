@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 
+import numpy as np
+
 from dualvae_model.events.entries import Event
-from dualvae_model.events.history import NO_HISTORY, History
-from dualvae_model.events.meaning import rows_of
+from dualvae_model.events.history import NO_HISTORY, NO_ROWS, History
+from dualvae_model.events.matching import add_events
 from dualvae_model.store.bundle import Bundle
 
 
@@ -38,9 +40,16 @@ class LiveUsers:
         """Empty for an unknown user."""
         if user_id is None:
             return NO_HISTORY
-        trained, index = NO_HISTORY, self._index.get(user_id)
-        if index is not None:
-            trained = self._bundle.histories.with_head(index, self._bundle.heads.get(index))
+        table, index = self._bundle.histories, self._index.get(user_id)
         if not (events := self._events.get(user_id)):
-            return trained
-        return trained.plus(rows_of(events, [self._item_index[e.item_id] for e in events]))
+            if index is None:
+                return NO_HISTORY
+            return table.with_head(index, self._bundle.heads.get(index))
+        own, _ = add_events(
+            NO_ROWS if index is None else table.between(index, index + 1),
+            events,
+            np.zeros(len(events), np.int32),
+            [self._item_index[event.item_id] for event in events],
+            self._bundle.manifest.rating_rule,
+        )
+        return History.of(own, own.ordered)

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from dualvae_model.arrays import Floats, Indices, Ranked
 from dualvae_model.events.history import Head, Histories
+from dualvae_model.events.meaning import RatingRule
 from dualvae_model.store.files import Header
 
 TINY = 1e-9
@@ -57,6 +58,7 @@ class Manifest(Header, frozen=True):
     formula: Formula
     aspects: list[Aspect]
     validation: Validation | None
+    rating_rule: RatingRule | None = None  # None where the files had no ratings, and in format 1.
 
 
 @dataclass(frozen=True)

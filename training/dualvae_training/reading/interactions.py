@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from dualvae_model.arrays import Indices
 from dualvae_model.errors import UserError
 from dualvae_model.events.history import Histories, owners_of
+from dualvae_model.events.meaning import RatingRule
 from dualvae_model.events.merging import MAX_COUNT, sort_rows
 from dualvae_model.events.rows import EventRows, hash_id, is_broadcast
 from dualvae_model.events.signals import Signal, vocabulary
@@ -18,7 +19,7 @@ from dualvae_training.dataset import Interactions, ItemFacts
 from dualvae_training.reading.columns import Column
 from dualvae_training.reading.files import read_files, require_rows, without_erased
 from dualvae_training.reading.layout import interaction_columns, interaction_layout
-from dualvae_training.reading.ratings import RatingRule, default_rule
+from dualvae_training.reading.ratings import default_rule, describe
 from dualvae_training.reading.report import ReadReport
 from dualvae_training.reading.roles import (
     Layout,
@@ -38,13 +39,15 @@ def read_interactions(
     *,
     columns: Mapping[str, str] = {},
     min_rating: float | None = None,
+    rating_rule: RatingRule | None = None,
     event_types: Mapping[str, Signal] = _BUILT_IN_TYPES,
     erased: Mapping[str, float] = {},
 ) -> tuple[Interactions, ReadReport]:
     """Read files and globs, whose layouts may differ.
 
     `columns` maps a role to a header or a position from 1. `erased` maps a user to the Unix time
-    up to which their rows, and those without a time, are left out.
+    up to which their rows, and those without a time, are left out. `rating_rule` replaces the
+    guess at the scale and, unlike `min_rating`, which overrules it, needs no column of ratings.
     """
     check_roles(columns)
     if min_rating is not None and math.isnan(min_rating):
@@ -55,8 +58,9 @@ def read_interactions(
     rows, source = read_files(paths, layout_of, columns, event_types, report, check)
     rows = without_erased(rows, erased, report)
     require_rows(rows.live, source, report)
-    rows = _judge_ratings(rows, min_rating, report)
-    interactions = _merge(rows)
+    rule = rating_rule if min_rating is None else RatingRule(min_rating)
+    rows, rule = _judge_ratings(rows, rule, report)
+    interactions = _merge(rows, rule)
     report.rows_kept = len(interactions.items)
     report.rows_merged = int(np.count_nonzero(rows.live)) - report.rows_kept
     if not interactions.signals.any():
@@ -73,24 +77,20 @@ def _check_min_rating(min_rating: float | None, layouts: list[Layout]) -> None:
         raise ask_for(layouts[0].table, "rating", "--min-rating needs a column of ratings")
 
 
-def _judge_ratings(rows: FileRows, min_rating: float | None, report: ReadReport) -> FileRows:
+def _judge_ratings(
+    rows: FileRows, rule: RatingRule | None, report: ReadReport
+) -> tuple[FileRows, RatingRule | None]:
     """One rule for all files, since a small part may not show the whole scale."""
-    given = rows.live & ~np.isnan(rows.ratings)
-    if not given.any():
-        return rows
-    rule = default_rule(rows.ratings[given]) if min_rating is None else RatingRule(min_rating)
-    report.notes.append(rule.describe())
-    for value in rule.unrated:
-        given &= rows.ratings != value
-    signals = rows.signals.copy()
-    if rule.lowest_interest > -np.inf:
-        weaker = (signals > Signal.REJECTION) & (signals < Signal.RATING)
-        signals[given & rows.rated & weaker] = Signal.RATING
-    signals[given & (rows.ratings < np.float32(rule.lowest_interest))] = Signal.REJECTION
-    return replace(rows, signals=signals, ratings=np.where(given, rows.ratings, np.nan))
+    given = rows.ratings[rows.live & ~np.isnan(rows.ratings)]
+    if not len(given):
+        return rows, rule
+    rule = rule or default_rule(given)
+    report.notes.append(describe(rule, given))
+    signals, rated = rule.judge(rows.signals, rows.ratings, rows.rated)
+    return replace(rows, signals=signals, ratings=np.where(rated, rows.ratings, np.nan)), rule
 
 
-def _merge(rows: FileRows) -> Interactions:
+def _merge(rows: FileRows, rule: RatingRule | None) -> Interactions:
     user_ids, history_count, owners = _owners(rows)
     offsets, positions = sort_rows(owners, history_count, rows.times)
     del owners
@@ -117,7 +117,7 @@ def _merge(rows: FileRows) -> Interactions:
         )
         for item in sorted(titles.keys() | categories.keys())
     }
-    return Interactions.of(user_ids, item_ids, table, positions, facts)
+    return Interactions.of(user_ids, item_ids, table, positions, facts, rule)
 
 
 def _owners(rows: FileRows) -> tuple[list[str], int, Indices]:

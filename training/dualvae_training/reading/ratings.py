@@ -1,26 +1,21 @@
-"""Which ratings show interest."""
-
-from dataclasses import dataclass
+"""The scale that the ratings of the files are on."""
 
 import numpy as np
 from numpy.typing import NDArray
+
+from dualvae_model.events.meaning import RatingRule
 
 # The top of each usual scale, and its lowest rating that is not a complaint.
 _SCALES = ((1, 0.5), (5, 3), (10, 5), (20, 10), (100, 50))
 
 
-@dataclass(frozen=True)
-class RatingRule:
-    lowest_interest: float
-    unrated: tuple[float, ...] = ()  # Values that mean "used, but not rated".
-
-    def describe(self) -> str:
-        rule = f"Ratings below {self.lowest_interest:g} count as seen, not as interest"
-        if self.lowest_interest == -np.inf:
-            rule = "Every rating counts as interest, as the values fit no usual scale"
-        if self.unrated:
-            rule += f"; {' or '.join(f'{value:g}' for value in self.unrated)} means not rated"
-        return f"{rule} (change with --min-rating)"
+def describe(rule: RatingRule, ratings: NDArray[np.float32]) -> str:
+    text = f"Ratings below {rule.lowest_interest:g} count as seen, not as interest"
+    if rule.lowest_interest == -np.inf:
+        text = "Every rating counts as interest, as the values fit no usual scale"
+    if unrated := [f"{value:g}" for value in rule.unrated if value in ratings]:
+        text += f"; {' or '.join(unrated)} means not rated"
+    return f"{text} (change with --min-rating)"
 
 
 def default_rule(ratings: NDArray[np.float32]) -> RatingRule:
@@ -31,7 +26,8 @@ def default_rule(ratings: NDArray[np.float32]) -> RatingRule:
     if top <= 1 < values[-1]:
         top = values[-1]
     if values[0] < 0 and values[0] <= -top / 2:
-        return RatingRule(0, (0,) if 0 in values else ())
+        return RatingRule(0, (0,))
     lowest = next((lowest for end, lowest in _SCALES if top <= end), -np.inf)
-    unrated = [value for value in (-1, 0) if value in values and (top > 1 or len(values) == 1)]
-    return RatingRule(lowest, tuple(unrated))
+    if top > 1:
+        return RatingRule(lowest, (-1, 0))
+    return RatingRule(lowest, (0,) if values.tolist() == [0] else ())

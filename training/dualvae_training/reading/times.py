@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from dualvae_model.events.posted import SPREADSHEET_DAYS, SPREADSHEET_EPOCH
 from dualvae_training.reading.columns import Mask
 from dualvae_training.reading.roles import Layout, ask_for
 from dualvae_training.reading.values import MISSING
@@ -13,8 +14,6 @@ _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p
 _CLOCKS_WITH_ZONE = (" %H:%M:%S %z", " %H:%M:%S%z")
 _OTHER_DATES = ("%Y-%m-%d", "%d-%b-%y", "%d-%b-%Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 _YEAR_2100 = 4_102_444_800
-_SPREADSHEET_DAYS = (20_000, 73_000)  # 1954 to 2099, counted from 30 December 1899.
-_SPREADSHEET_EPOCH = 25_569
 
 
 def _parse(text: str, *dates: str) -> str:
@@ -51,6 +50,8 @@ def time_sql(layout: Layout) -> dict[str, str]:
             WHEN {value} BETWEEN 1e8 AND 1e11 THEN {value}
             WHEN {value} BETWEEN 19e6 AND 21e6 OR {value} BETWEEN 19e12 AND 21e12 THEN coalesce(
                 epoch(try_strptime({text}, ['%Y%m%d', '%Y%m%d%H%M%S'])), {value})
+            WHEN {value} BETWEEN 19e10 AND 21e10 THEN coalesce(
+                epoch(try_strptime({text}, '%Y%m%d%H%M')), {value} / 1000)
             WHEN {value} > 1e11 THEN {value} / pow(1000, floor((log10({value}) - 8) / 3))
             WHEN {value} IS NOT NULL THEN {value}
             WHEN {cell} LIKE '____-__-__%' THEN {standard}
@@ -83,8 +84,8 @@ def read_times(
     seconds[unreadable] = np.nan
     known = live & (seconds > 0)
     earliest, latest = seconds.min(where=known, initial=np.inf), seconds.max(where=known, initial=0)
-    if _SPREADSHEET_DAYS[0] < earliest <= latest < _SPREADSHEET_DAYS[1]:
-        seconds = np.round((seconds - _SPREADSHEET_EPOCH) * 86_400)
+    if SPREADSHEET_DAYS[0] < earliest <= latest < SPREADSHEET_DAYS[1]:
+        seconds = np.round((seconds - SPREADSHEET_EPOCH) * 86_400)
     return seconds, unreadable
 
 
