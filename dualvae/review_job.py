@@ -36,7 +36,7 @@ class ReviewJob:
         settings, store = parse_review_settings(self.overrides), directory.reviews
         with store.training():
             with closing(log_to_train_on(directory, self.events, self.force)) as log:
-                logged = read_erasures(log)
+                logged = read_erasures(log, directory)
             note("Reading")
             reviews, report = read_reviews(self.files, columns=self.columns, erased=logged.erased)
             say(*report.lines())

@@ -23,7 +23,11 @@ def run_evaluation(
     live = current_model(models, events)
     types = vocabulary(read_settings().event_types)
     data, report = read_interactions(
-        [test], columns=columns, min_rating=min_rating, event_types=types
+        [test],
+        columns=columns,
+        min_rating=min_rating,
+        event_types=types,
+        rating_rule=live.bundle.manifest.rating_rule,
     )
     note(*report.lines())
     figures = evaluate(live, data)

@@ -12,9 +12,7 @@ from dualvae_model.events.log import EventLog
 from dualvae_model.events.signals import Signal
 from dualvae_model.store.bundle import Items
 from dualvae_model.store.versions import ModelDirectory
-
-# A file's times may be local, and no zone is further ahead of UTC than this.
-ZONE_MARGIN = 14 * 3600
+from dualvae_training.erasures import Erasures
 
 
 @dataclass
@@ -57,7 +55,7 @@ class LogContents:
     position: int = 0
     stamp: int | None = None
     events: list[Event] = field(default_factory=list)
-    erased: dict[str, float] = field(default_factory=dict)
+    erased: Erasures = field(default_factory=Erasures)
     item_changes: list[tuple[int, ItemChange]] = field(default_factory=list)
     # The positions of the other item changes: a later one sets the same fields of the same item.
     overwritten: MutableSequence[int] = field(default_factory=lambda: array("q"))
@@ -71,7 +69,7 @@ class LogContents:
             if isinstance(entry, Event) and entry.signal != Signal.NEUTRAL:
                 contents.events.append(entry)
             elif isinstance(entry, Erasure):
-                contents.erased[entry.user_id] = entry.time + ZONE_MARGIN
+                contents.erased.times[entry.user_id] = entry.time
                 erased_before[entry.user_id] = len(contents.events)
             elif isinstance(entry, ItemChange):
                 key = (entry.item_id, *sorted(entry.fields))
@@ -88,6 +86,7 @@ class LogContents:
 def read_log(log: EventLog, directory: ModelDirectory) -> LogContents:
     """Read the whole log for a training, and delete the item changes that no longer matter."""
     contents = LogContents.of(log.id, log.entries())
+    contents.erased.folder = directory.path
     contents.stamp = log.stamp_at(contents.position)
     log.delete_item_changes(contents.overwritten)
     contents.earlier = [
@@ -97,8 +96,9 @@ def read_log(log: EventLog, directory: ModelDirectory) -> LogContents:
     return contents
 
 
-def read_erasures(log: EventLog) -> LogContents:
+def read_erasures(log: EventLog, directory: ModelDirectory) -> LogContents:
     """Read the log for the review model, which takes no events from it."""
     position = log.last_position()
     erased = LogContents.of(log.id, log.non_events(position)).erased
+    erased.folder = directory.reviews.path
     return LogContents(log.id, position, log.stamp_at(position), erased=erased)

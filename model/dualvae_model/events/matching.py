@@ -109,7 +109,8 @@ def _match(
                 if not waiting[number] or (reach < 0 and not orders[event]):
                     continue
                 while first < len(rows) and not (
-                    repeats[rows[first]] and (reach < 0 or times[rows[first]] >= times[event] - reach)
+                    repeats[rows[first]]
+                    and (reach < 0 or times[rows[first]] >= times[event] - reach)
                 ):
                     first += 1
                 for place in range(first, len(rows)):

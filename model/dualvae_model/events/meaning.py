@@ -29,7 +29,7 @@ class RatingRule:
     def judge(
         self, signals: Signals, ratings: Floats, by_person: Mask | bool = True
     ) -> tuple[Signals, Mask]:
-        """The signals, and which rows have a rating. `by_person` is False for a flag like `liked`."""
+        """The signals, and which rows are rated. `by_person` is False for a flag like `liked`."""
         rated = ~np.isnan(ratings)
         for value in self.unrated:
             rated &= ratings != value

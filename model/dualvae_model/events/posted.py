@@ -61,7 +61,7 @@ class PostedEvent(Protocol):
 
 
 def events_of(batch: Sequence[PostedEvent], types: Mapping[str, Signal], now: float) -> list[Event]:
-    """Events without a time happen now, one after another, except that an order's share a moment."""
+    """Events without a time happen now, one after another. Those of one order share a moment."""
     events: list[Event] = []
     moments: dict[object, float] = {}
     for number, posted in enumerate(batch):

@@ -6,8 +6,10 @@ from datetime import UTC, datetime
 import pytest
 
 from dualvae_model.errors import UserError
+from dualvae_model.events.matching import ZONE_MARGIN
 from dualvae_model.events.signals import Signal, vocabulary
 from dualvae_training.dataset import ItemFacts
+from dualvae_training.erasures import Erasures
 
 NO, SEEN, RATED, BOUGHT = Signal.REJECTION, Signal.INTEREST, Signal.RATING, Signal.PURCHASE
 
@@ -157,7 +159,7 @@ def test_erased_rows_leave_no_trace(read):
         "user,session,item,product_name,timestamp\n"
         "ann,s1,old,Secret,100\nann,s2,undated,Secret,\n,s1,before,Secret,90\n"
         "ann,s3,new,,101\nbob,s4,old,,50\n",
-        erased={"ann": 100},
+        erased=Erasures({"ann": 100 - ZONE_MARGIN}),
     )
     assert result.pairs == {("ann", "new"), ("bob", "old")}
     assert not result.interactions.facts

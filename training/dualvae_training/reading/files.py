@@ -7,6 +7,7 @@ import numpy as np
 
 from dualvae_model.errors import UserError, printable
 from dualvae_model.events.signals import Signal
+from dualvae_training.erasures import Erasures
 from dualvae_training.reading.columns import Mask
 from dualvae_training.reading.report import ReadReport
 from dualvae_training.reading.roles import (
@@ -54,11 +55,16 @@ def require_rows(live: Mask, source: str, report: ReadReport) -> None:
         )
 
 
-def without_erased(rows: FileRows, erased: Mapping[str, float], report: ReadReport) -> FileRows:
-    if not erased:
+def without_erased(rows: FileRows, erased: Erasures | None, report: ReadReport) -> FileRows:
+    if erased is None:
         return rows
-    until = rows.users.map(lambda user: erased.get(user, np.nan), np.float64)
-    gone = ~np.isnan(until) & ~(rows.times > until)
+    misdated = erased.misdated(rows.times)  # Even with no erasure yet, as one may follow.
+    if not erased.times:
+        return rows
+    until = rows.users.map(erased.covers_until, np.float64)
+    gone = ~np.isnan(until)
+    theirs = np.flatnonzero(gone)
+    gone[theirs] = ~(rows.times[theirs] > until[theirs]) | np.isin(rows.times[theirs], misdated)
     # What the person did in the same session before signing in is theirs too.
     own = gone.copy()
     for visits in (rows.sessions.codes, rows.orders.codes):

@@ -16,6 +16,7 @@ from dualvae_model.events.merging import MAX_COUNT, sort_rows
 from dualvae_model.events.rows import EventRows, hash_id, is_broadcast
 from dualvae_model.events.signals import Signal, vocabulary
 from dualvae_training.dataset import Interactions, ItemFacts
+from dualvae_training.erasures import Erasures
 from dualvae_training.reading.columns import Column
 from dualvae_training.reading.files import read_files, require_rows, without_erased
 from dualvae_training.reading.layout import interaction_columns, interaction_layout
@@ -41,13 +42,12 @@ def read_interactions(
     min_rating: float | None = None,
     rating_rule: RatingRule | None = None,
     event_types: Mapping[str, Signal] = _BUILT_IN_TYPES,
-    erased: Mapping[str, float] = {},
+    erased: Erasures | None = None,
 ) -> tuple[Interactions, ReadReport]:
     """Read files and globs, whose layouts may differ.
 
-    `columns` maps a role to a header or a position from 1. `erased` maps a user to the Unix time
-    up to which their rows, and those without a time, are left out. `rating_rule` replaces the
-    guess at the scale and, unlike `min_rating`, which overrules it, needs no column of ratings.
+    `columns` maps a role to a header or a position from 1. `rating_rule` replaces the guess at
+    the scale and, unlike `min_rating`, which overrules it, needs no column of ratings.
     """
     check_roles(columns)
     if min_rating is not None and math.isnan(min_rating):

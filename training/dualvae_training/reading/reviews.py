@@ -7,6 +7,7 @@ import numpy as np
 
 from dualvae_model.errors import UserError
 from dualvae_training.dataset import Reviews
+from dualvae_training.erasures import Erasures
 from dualvae_training.reading.files import read_files, require_rows, without_erased
 from dualvae_training.reading.layout import interaction_columns, interaction_layout
 from dualvae_training.reading.names import REVIEWS
@@ -23,7 +24,7 @@ def read_reviews(
     paths: Sequence[Source],
     *,
     columns: Mapping[str, str] = {},
-    erased: Mapping[str, float] = {},
+    erased: Erasures | None = None,
 ) -> tuple[Reviews, ReadReport]:
     """Of several reviews of one item by one user, the latest stands; without times, the last."""
     check_roles(columns)
