@@ -65,7 +65,8 @@ def events_of(batch: Sequence[PostedEvent], types: Mapping[str, Signal], now: fl
     events: list[Event] = []
     moments: dict[object, float] = {}
     for number, posted in enumerate(batch):
-        time = posted.time and posted.time.replace(tzinfo=posted.time.tzinfo or UTC).timestamp()
+        given = posted.time
+        time = None if given is None else given.replace(tzinfo=given.tzinfo or UTC).timestamp()
         # A clock that runs ahead must not make an event the latest one for ever.
         if time is None or time > now:
             occasion = (time, posted.order) if time or posted.order else number
