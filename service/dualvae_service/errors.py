@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 
 from dualvae_model.errors import NotFound, UserError
 from dualvae_model.events.log import LogError
+from dualvae_model.events.posted import UnknownEventType
 from dualvae_service.diagnostics import log_event
 
 
@@ -41,6 +42,8 @@ def error_response(error: Exception) -> Response:
         code = error.code if isinstance(error, ApiError) else HTTPStatus(status).name.lower()
     elif isinstance(error, NotFound):
         status, code = 404, error.code
+    elif isinstance(error, UnknownEventType):
+        code = "unknown_event_type"
     elif isinstance(error, LogError):
         log_event("error", "log_unavailable", detail=detail)
         status, code = 503, "log_unavailable"

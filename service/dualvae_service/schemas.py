@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, StringConstraints
 
+from dualvae_model.events.posted import Amount, EventTime
 from dualvae_model.events.signals import MAX_ID_LENGTH
 from dualvae_model.options import DEEPEST, Id
 from dualvae_model.reviews.bundle import Factor, HeldOut
@@ -25,9 +26,16 @@ class Search(BaseModel):
 class EventBody(BaseModel, extra="forbid", coerce_numbers_to_str=True):
     user: Id
     item: Id
-    type: Id | None = Field(None, description="By default, interest.", examples=["purchase"])
-    time: datetime | None = Field(None, description="ISO 8601 or Unix time; by default, now.")
+    type: Id | None = Field(
+        None,
+        description="By default, interest; with a quantity or an order, a purchase.",
+        examples=["purchase"],
+    )
+    time: EventTime | None = Field(None, description="ISO 8601 or Unix time; by default, now.")
     id: Id | None = Field(None, description="An id that was seen before is ignored.")
+    quantity: Amount | None = Field(None, description="Units bought; negative for a return.")
+    rating: Amount | None = Field(None, description="On the scale of the training files.")
+    order: Id | None = Field(None, description="The order's id, as in the files.")
 
 
 class ItemFields(BaseModel, extra="forbid"):
@@ -80,6 +88,9 @@ class LoggedEvent(BaseModel):
     type: str | None
     time: datetime | None
     id: str | None
+    quantity: float | None
+    rating: float | None
+    order: str | None
 
 
 class User(BaseModel):

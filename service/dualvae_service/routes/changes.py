@@ -2,13 +2,12 @@
 
 import time
 from collections.abc import Sequence
-from datetime import UTC
 from typing import Annotated
 
 from fastapi import Body, Path, Request, Response
 
-from dualvae_model.events.entries import AspectName, Entry, Event, ItemChange
-from dualvae_model.events.signals import Signal, unknown_type_advice
+from dualvae_model.events.entries import AspectName, Entry, ItemChange
+from dualvae_model.events.posted import events_of
 from dualvae_model.options import MAX_LIST
 from dualvae_service import schemas
 from dualvae_service.context import (
@@ -30,7 +29,7 @@ async def add_events(
 ) -> Response:
     """Feedback. A batch is stored whole or not at all, and shows in the user's next list."""
     types, now = context_of(request).event_types, time.time()
-    return await _append(request, [_entry(event, types, now) for event in events])
+    return await _append(request, events_of(events, types, now))
 
 
 @router.put("/items/{item}", response_model=schemas.Accepted)
@@ -67,18 +66,6 @@ async def erase_user(request: Request, user: PathId) -> Response:
     """Forget a user. It works for an unknown one too, whose rows may wait in the next file."""
     await follower_of(request).erase(user)
     return json_response({"user": user, "erased": True})
-
-
-def _entry(event: schemas.EventBody, types: dict[str, Signal], now: float) -> Event:
-    signal, moment = Signal.INTEREST, now
-    if event.type is not None:
-        if event.type.lower() not in types:
-            raise ApiError(422, "unknown_event_type", unknown_type_advice(event.type, types))
-        signal = types[event.type.lower()]
-    if event.time is not None:
-        # A clock that runs ahead must not make an event the latest one for ever.
-        moment = min(now, event.time.replace(tzinfo=event.time.tzinfo or UTC).timestamp())
-    return Event(event.user, event.item, signal, moment, event.type, event.id)
 
 
 def _change(item_id: str, body: schemas.ItemFields) -> ItemChange:

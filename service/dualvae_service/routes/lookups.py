@@ -96,6 +96,7 @@ async def get_user(request: Request, user: PathId) -> Response:
             "history": rows,
             "events": [
                 {"item": e.item_id, "type": e.type, "time": answers.moment(e.time), "id": e.id}
+                | {"quantity": e.quantity, "rating": e.rating, "order": e.order}
                 for e in events
             ],
         }
