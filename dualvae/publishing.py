@@ -1,38 +1,56 @@
-"""What both trainers do before and after their fit."""
+"""What the two training jobs share: how they tell of their progress, and how they end."""
 
-import shlex
-from collections.abc import Mapping
-from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar
 
-from dualvae.commands.terminal import say
 from dualvae_model.errors import UserError
+from dualvae_model.store.files import Header, SomeManifest
 from dualvae_model.store.versions import VersionStore
 
-
-def publish(store: VersionStore[Any, Any], bundle: Any, held_back: str | None) -> bool:
-    manifest = bundle.manifest.model_copy(update={"held_back": held_back})
-    return store.publish(replace(bundle, manifest=manifest))
+Step = TypeVar("Step")
 
 
-def say_next_step(
-    models: Path, version: str, held_back: str | None, serves: bool, store_flag: str = ""
-) -> None:
-    if held_back:
-        raise UserError(
-            f"Model {version} is stored but was not made current: {held_back}. If that is "
-            "intended, train with --force."
+class Observer:
+    """Is told how a job is going. This one ignores it all, and the commands' prints it."""
+
+    def note(self, *lines: str) -> None:
+        """What the job is doing."""
+
+    def report(self, *lines: str) -> None:
+        """What the job found in its input."""
+
+    def fit_begins(self) -> None:
+        """The reading is over."""
+
+    def track(self, steps: Sequence[Step], description: str) -> Iterable[Step]:
+        return steps
+
+
+class HeldBack(UserError):
+    """The guard kept a new model from becoming current. It is stored, as `manifest.version`."""
+
+    def __init__(self, manifest: Header) -> None:
+        super().__init__(manifest)
+        self.manifest = manifest
+
+    def __str__(self) -> str:
+        return (
+            f"Model {self.manifest.version} is stored but was not made current: "
+            f"{self.manifest.held_back}. If that is intended, train with --force."
         )
-    where = "" if models == Path("models") else f" --models {shlex.quote(str(models))}"
-    if serves:
-        say(f"Next: dualvae serve{where}")
-    else:
-        use = f"dualvae models{where}{store_flag} --use latest"
-        say(f"Another version is pinned. To serve this one: {use}")
 
 
-def counted(counts: Mapping[str, int]) -> str:
-    """Such as "1,500 users, 3 new items". Zeros are left out."""
-    shown = ((name, count) for name, count in counts.items() if count and name != "file_pairs")
-    return ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in shown)
+@dataclass(frozen=True)
+class Published(Generic[SomeManifest]):
+    manifest: SomeManifest
+    is_current: bool  # It is not while another version is pinned.
+
+
+def publish(store: VersionStore[Any, Any], bundle: Any, held_back: str | None) -> Published[Any]:
+    """Store the bundle. With a reason to hold it back, this then raises `HeldBack`."""
+    manifest = bundle.manifest.model_copy(update={"held_back": held_back})
+    is_current = store.publish(replace(bundle, manifest=manifest))
+    if held_back:
+        raise HeldBack(manifest)
+    return Published(manifest, is_current)

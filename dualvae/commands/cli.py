@@ -5,18 +5,18 @@ import os
 import sys
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
 
-from dualvae.commands.terminal import note
+from dualvae import __version__
+from dualvae.assignments import parse_assignments
+from dualvae.commands.model_options import with_options_of
+from dualvae.commands.terminal import note, say
+from dualvae.extras import install_advice
 from dualvae_model.errors import UserError
-
-EXTRAS = dict.fromkeys(
-    ["torch", "scipy", "duckdb", "pyarrow", "charset_normalizer", "python_calamine"], "train"
-)
-EXTRAS |= {"sentence_transformers": "reviews", "psycopg": "postgres"}
+from dualvae_model.options import ListOptions
 
 app = typer.Typer(
     help="Recommendations whose explanations add up exactly to the score.",
@@ -46,7 +46,25 @@ Columns = Annotated[
 MinRating = Annotated[
     float | None, Option(envvar="DUALVAE_MIN_RATING", help="The lowest rating that is interest.")
 ]
+Version = Annotated[
+    str | None, Option("--model", metavar="VERSION", help="Use this version, not the current one.")
+]
 MODELS = Path("models")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        say(f"dualvae {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def before_any_command(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command()
@@ -87,19 +105,16 @@ def train(
     ] = False,
 ) -> None:
     """Learn a model from interactions and make it the current one."""
-    from dualvae.training_job import TrainingJob, parse_interval
+    from dualvae.commands.train import run_training
+    from dualvae.training_job import TrainingJob
     from dualvae_training.settings import parse_settings
 
-    settings = parse_settings(preset, _pairs("--set", overrides), seed, device)
-    roles = _pairs("--column", columns)
-    job = TrainingJob(data, items, models, settings, roles, min_rating, force, events=events)
-    under_torchrun = "RANK" in os.environ and os.environ.get("WORLD_SIZE", "1") != "1"
-    if every is None:
-        (job.run_with_others if under_torchrun else job.run)("files" if if_changed else "always")
-    elif under_torchrun:
-        raise UserError("--every does not work under torchrun. Start each run from a scheduler.")
-    else:
-        job.repeat(parse_interval(every))
+    settings = parse_settings(preset, parse_assignments("--set", overrides), seed, device)
+    roles = parse_assignments("--column", columns)
+    job = TrainingJob(
+        data, items or None, models, settings, roles, min_rating, force, events=events
+    )
+    run_training(job, models, "files" if if_changed else "always", every)
 
 
 @app.command("train-reviews")
@@ -117,10 +132,12 @@ def train_reviews(
     force: Annotated[bool, Option("--force", help="As for train.")] = False,
 ) -> None:
     """Learn to predict ratings from reviews, and make that review model the current one."""
+    from dualvae.commands.train import run_review_training
     from dualvae.review_job import ReviewJob
 
-    changes, roles = _pairs("--set", overrides), _pairs("--column", columns)
-    ReviewJob(reviews, models, events, encoder, device, seed, changes, roles, force).run()
+    changes, roles = parse_assignments("--set", overrides), parse_assignments("--column", columns)
+    job = ReviewJob(reviews, models, events, encoder, device, seed, changes, roles, force)
+    run_review_training(job)
 
 
 @app.command()
@@ -149,36 +166,35 @@ def evaluate(
     test: Annotated[str, Argument(help="Interactions that the model was not trained on.")],
     models: Models = MODELS,
     events: Events = None,
+    version: Version = None,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
     columns: Columns = None,
     min_rating: MinRating = None,
 ) -> None:
-    """Measure the current model's lists against held-out interactions."""
+    """Measure a model's lists against held-out interactions."""
     from dualvae.commands.evaluate import run_evaluation
 
-    run_evaluation(test, models, events, _pairs("--column", columns), min_rating, as_json)
+    roles = parse_assignments("--column", columns)
+    run_evaluation(test, models, events, version, roles, min_rating, as_json)
 
 
 @app.command()
+@with_options_of(ListOptions)
 def export(
     out: Annotated[Path, Argument(help="A .csv or .parquet file.")],
     models: Models = MODELS,
     events: Events = None,
-    n: Annotated[int, Option("-n", help="Items for each user.")] = 20,
+    version: Version = None,
     users: Annotated[Path | None, Option(help="A file of user ids; by default, all.")] = None,
-    offset: int = 0,
-    category: Annotated[list[str] | None, Option(help="Only items in any of these.")] = None,
-    exclude: Annotated[list[str] | None, Option(help="Never these items.")] = None,
-    seen: Literal["exclude", "include", "only"] = "exclude",
-    boost: Annotated[list[str] | None, Option(metavar="ASPECT:FACTOR")] = None,
-    diversity: Annotated[float, Option(help="0 to 1: spread each list over the aspects.")] = 0,
+    latents: Annotated[
+        Literal["items", "users"] | None, Option(help="Write their latents instead of lists.")
+    ] = None,
+    **options: Any,
 ) -> None:
     """Write every user's list to a file."""
     from dualvae.commands.export import run_export
 
-    lists = {"category": category or [], "exclude": exclude or [], "boost": boost or []}
-    options = {"n": n, "offset": offset, "seen": seen, "diversity": diversity, **lists}
-    run_export(out, models, events, users, options)
+    run_export(out, models, events, version, users, latents, options)
 
 
 @app.command("models")
@@ -208,13 +224,6 @@ def move_log(events: Events = None, models: Models = MODELS) -> None:
     note(f"Moved {moved:,} entries. From now on, give every command --events or DUALVAE_EVENTS.")
 
 
-def _pairs(option: str, values: list[str] | None) -> dict[str, str]:
-    for value in values or ():
-        if "=" not in value:
-            raise UserError(f"{option} takes NAME=VALUE, not {value!r}.")
-    return dict(value.split("=", 1) for value in values or ())
-
-
 def main() -> None:
     # Scoring multiplies small matrices, for which numpy's BLAS threads cost more than they save.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -224,15 +233,8 @@ def main() -> None:
         # A title may hold characters that the terminal's encoding lacks.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app()
+        with install_advice():
+            app()
     except (UserError, OSError) as error:
         note(*f"Error: {error}".split("\n"))
-        sys.exit(1)
-    except ModuleNotFoundError as error:
-        if not (extra := EXTRAS.get((error.name or "").partition(".")[0])):
-            raise
-        note(
-            f"Error: this needs {error.name}, from the `{extra}` extra. In a clone, run:",
-            f'  pip install -c constraints.txt ".[{extra}]"',
-        )
         sys.exit(1)

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from dualvae.commands.serve import run_server
 from dualvae.commands.terminal import note
+from dualvae.commands.train import train_once
+from dualvae.loading import load
 from dualvae.training_job import TrainingJob
 from dualvae_model.errors import UserError
-from dualvae_model.recommender import Recommender
-from dualvae_model.state import current_model
 from dualvae_model.store.versions import ModelDirectory
 from dualvae_training.sample import write_sample
 from dualvae_training.settings import parse_settings
@@ -24,9 +24,10 @@ def run_demo(models: Path, events: str | None, port: int | None) -> None:
     with tempfile.TemporaryDirectory() as folder:
         data, items = map(str, write_sample(Path(folder)))
         settings = parse_settings("default", {})
-        TrainingJob([data], items, models, settings, synthetic=True, events=events).run("files")
+        job = TrainingJob([data], items, models, settings, synthetic=True, events=events)
+        train_once(job, models, "files")
     if port is not None:
-        top = Recommender(current_model(models, events)).recommend(USER, n=1).items
+        top = load(models, events=events).recommend(USER, n=1).items
         paths = [
             f"/recommend/{USER}?n=5",
             *(f"/explain/{USER}/{pick.item}" for pick in top),

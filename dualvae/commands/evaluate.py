@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from dualvae.commands.terminal import note, show_table
+from dualvae.loading import load
 from dualvae_model.events.signals import vocabulary
-from dualvae_model.state import current_model
 from dualvae_service.settings import read_settings
 from dualvae_training.reading import read_interactions
 from dualvae_training.validation.evaluation import evaluate
@@ -16,11 +16,12 @@ def run_evaluation(
     test: str,
     models: Path,
     events: str | None,
+    version: str | None,
     columns: Mapping[str, str],
     min_rating: float | None,
     as_json: bool,
 ) -> None:
-    live = current_model(models, events)
+    live = load(models, version=version, events=events).live
     types = vocabulary(read_settings().event_types)
     data, report = read_interactions(
         [test],

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from dualvae.commands.terminal import say, show_table
+from dualvae.loading import find_version
 from dualvae_model.errors import UserError
 from dualvae_model.events.log import log_of
 from dualvae_model.reviews.bundle import ReviewManifest
@@ -21,9 +22,7 @@ def run_models(models: Path, events: str | None, use: str | None, reviews: bool)
             f"There is no model in {store.path}. Run `dualvae {store.command} FILE` first."
         )
     if use is not None:
-        version = store.latest() if use == "latest" else use
-        if version is None or version not in versions:
-            raise UserError(f"There is no version {use!r}. There are: {', '.join(versions)}.")
+        version = find_version(store, use)
         log_of(store.load(version).manifest, models, events).close()
         store.use(version, pinned=use != "latest")
     pointer, manifests = store.pointer(), store.manifests()

@@ -1,6 +1,7 @@
 """What can be asked, declared once for Python, HTTP, `export` and the client."""
 
 from collections.abc import Iterable, Mapping
+from datetime import date
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
 
@@ -42,11 +43,15 @@ class Options(BaseModel, extra="forbid", coerce_numbers_to_str=True):
 
 
 def as_json(values: object) -> bytes:
-    """Arrays, series and sets become lists."""
+    """Arrays, series and sets become lists, and pandas' times become text."""
     try:
-        return orjson.dumps(values, default=list, option=orjson.OPT_SERIALIZE_NUMPY)
+        return orjson.dumps(values, default=_plain, option=orjson.OPT_SERIALIZE_NUMPY)
     except TypeError as error:
         raise UserError(f"Ids and options must be text, numbers or lists: {error}.") from None
+
+
+def _plain(value: Any) -> object:
+    return value.isoformat() if isinstance(value, date) else list(value)
 
 
 class BoostOptions(Options):

@@ -139,7 +139,7 @@ class Recommender:
             ranked = self._page(history, parsed, rules)
             return UserList(user_id, source_of(history, parsed.seen), ranked)
 
-        return map(list_for, list(live.users) if users is None else map(str, users))
+        return map(list_for, list(live.users) if users is None else _id_list(users))
 
     def recommend_all(
         self, users: Iterable[AnyId] | None = None, **options: Any
@@ -150,17 +150,19 @@ class Recommender:
         lists = list(self.lists(users, **options))
         return lists_table(self.live, lists, ListOptions.parse(options).offset + 1)
 
-    def item_latents(self) -> Latents:
-        """Every item's DualVAE latents and aspect probabilities."""
+    def item_latents(self, items: Iterable[AnyId] | None = None) -> Latents:
+        """DualVAE's latents and aspect probabilities, of the given items or of all."""
         weights = self.live.scorer.weights
-        width = weights.prototypes.shape[1]
-        latents = weights.item_latents[..., :width] * np.float32(weights.latent_step)
-        return Latents(list(self.live.catalogue.ids), latents, weights.item_probabilities.copy())
+        item_ids = list(self.live.catalogue.ids) if items is None else _id_list(items)
+        rows, width = [self._index(item_id) for item_id in item_ids], weights.prototypes.shape[1]
+        latents = weights.item_latents[rows, :, :width] * np.float32(weights.latent_step)
+        return Latents(item_ids, latents, weights.item_probabilities[rows])
 
-    def user_latents(self) -> Latents:
-        """The same for every known user, encoded from their history as it is now."""
+    def user_latents(self, users: Iterable[AnyId] | None = None) -> Latents:
+        """The same for users, encoded from their history as it is now. Unknown ones are omitted."""
         self._catch_up()
-        scorer, user_ids = self.live.scorer, list(self.live.users)
+        scorer, asked = self.live.scorer, self.live.users if users is None else _id_list(users)
+        user_ids = list(filter(self.live.knows, asked))
         aspects, width = scorer.weights.prototypes.shape
         latents = np.zeros((len(user_ids), aspects, width), np.float32)
         probabilities = np.full((len(user_ids), aspects), 1 / aspects, np.float32)
@@ -221,3 +223,9 @@ class Recommender:
             ListedItem(ids[index], score, titles[index], aspect, index >= first_new, parts)
             for index, score, aspect, parts in zip(*columns, breakdowns, strict=True)
         ]
+
+
+def _id_list(ids: Iterable[AnyId]) -> list[str]:
+    if isinstance(ids, str):
+        raise UserError(f"Give a list of ids, such as [{ids!r}].")
+    return list(map(str, ids))

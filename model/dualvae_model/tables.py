@@ -1,4 +1,4 @@
-"""Many users' lists as one Arrow table, which `export` writes and data frames read."""
+"""Lists and latents as Arrow tables, which `export` writes and data frames read."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow
 
 from dualvae_model.live import LiveModel
-from dualvae_model.results import UserList
+from dualvae_model.results import Latents, UserList
 
 
 def lists_table(live: LiveModel, lists: Sequence[UserList], first_rank: int) -> pyarrow.Table:
@@ -33,5 +33,19 @@ def lists_table(live: LiveModel, lists: Sequence[UserList], first_rank: int) -> 
             "title": texts(live.catalogue.titles, items),
             "model": texts([live.version], np.zeros_like(owners)),
             "source": texts([entry.source for entry in lists], owners),
+        }
+    )
+
+
+def latents_table(latents: Latents, id_column: str, version: str) -> pyarrow.Table:
+    """One row for each id, with a vector and a probability for each aspect."""
+    _, aspects, width = latents.latents.shape
+    rows_of = pyarrow.FixedSizeListArray.from_arrays
+    return pyarrow.table(
+        {
+            id_column: pyarrow.array(latents.ids, pyarrow.large_string()),
+            "latents": rows_of(rows_of(latents.latents.ravel(), width), aspects),
+            "probabilities": rows_of(latents.probabilities.ravel(), aspects),
+            "model": pyarrow.array([version] * len(latents.ids), pyarrow.large_string()),
         }
     )

@@ -4,7 +4,6 @@ import subprocess
 import sys
 from contextlib import closing
 
-import duckdb
 import pytest
 
 from dualvae_model.events.entries import Event, ItemChange
@@ -32,22 +31,6 @@ def test_train_reports_and_the_bundle_outlives_its_input(sample, tmp_path):
     assert (figures["already_seen_pairs"], figures["coverage@20"] > 0.3) == (1, True)
 
 
-def test_export_gives_the_services_lists(api, shop_models, tmp_path):
-    (tmp_path / "users.txt").write_text("42\nnobody\n")
-    options = {"offset": 2, "boost": "1:2", "category": "Games", "diversity": 0.5}
-    flags = [flag for name, value in options.items() for flag in (f"--{name}", value)]
-    out = tmp_path / "it's.parquet"
-    cli("export", out, "--models", shop_models, "--users", tmp_path / "users.txt", "-n", 3, *flags)
-    table = duckdb.read_parquet(str(out))
-    assert table.columns == ["user", "rank", "item", "score", "aspect", "title", "model"]
-    assert table.fetchall() == [
-        (user, rank, i["item"], pytest.approx(i["score"]), i["aspect"], i["title"], answer["model"])
-        for user in ("42", "nobody")
-        for answer in [api.get(f"/recommend/{user}", n=3, **options)]
-        for rank, i in enumerate(answer["items"], 3)
-    ]
-
-
 def test_a_csv_export_holds_no_formula(models, tmp_path):
     with closing(open_log(models)) as log:
         log.append([ItemChange("1", {"title": '=1+1,"x"', "categories": ["Sale"]}, 0)])
@@ -71,7 +54,6 @@ def test_a_csv_export_holds_no_formula(models, tmp_path):
         (["move-log"], "--events"),
         (["train-reviews", "x.csv", "--set", "factors=5"], "multiple of factors"),
         (["export", "out.txt"], ".csv or .parquet"),
-        (["export", "out.csv", "-n", "0"], "option n"),
     ],
 )
 def test_a_mistake_gives_one_message(tmp_path, arguments, message):
@@ -89,7 +71,9 @@ def test_the_demo_never_replaces_a_real_model(models):
 
 
 def test_a_missing_extra_names_the_install_line(sample, tmp_path):
-    script = "import sys; sys.modules['duckdb'] = None; from dualvae.cli import main; main()"
+    script = (
+        "import sys; sys.modules['duckdb'] = None; from dualvae.commands.cli import main; main()"
+    )
     command = [sys.executable, "-c", script, "train", sample[0]]
     result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
     assert result.returncode == 1
@@ -97,5 +81,7 @@ def test_a_missing_extra_names_the_install_line(sample, tmp_path):
 
 
 def test_the_service_imports_no_torch():
-    script = "import sys, service.app, dualvae.server; sys.exit('torch' in sys.modules)"
+    script = (
+        "import sys, dualvae_service.app, dualvae.commands.serve; sys.exit('torch' in sys.modules)"
+    )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

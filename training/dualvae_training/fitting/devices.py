@@ -1,14 +1,15 @@
 """Where a fit runs."""
 
-import ctypes
 import os
-import platform
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import torch
 
 from dualvae_model.errors import UserError
+
+_COMPILER_CACHE = "TORCHINDUCTOR_CACHE_DIR"
 
 
 def pick_device(name: str) -> torch.device:
@@ -21,6 +22,28 @@ def pick_device(name: str) -> torch.device:
         raise UserError("There are more processes than GPUs. Lower torchrun's --nproc-per-node.")
     torch.cuda.set_device(index)
     return torch.device("cuda", index)
+
+
+@contextmanager
+def fitting_on(name: str, note: Callable[[str], None] = lambda _: None) -> Iterator[torch.device]:
+    """The device to fit on. Afterwards, torch's random state is as the program had it."""
+    device = pick_device(name)
+    uses_gpus = device.type == "cuda" or torch.cuda.is_initialized()
+    gpus = range(torch.cuda.device_count() if uses_gpus else 0)
+    with torch.random.fork_rng(gpus, device_type="cuda"), _no_compiler_cache():
+        yield device
+
+
+@contextmanager
+def _no_compiler_cache() -> Iterator[None]:
+    """Torch's optimisers import its compiler, which would make itself a folder in TMPDIR."""
+    was_set = _COMPILER_CACHE in os.environ
+    os.environ.setdefault(_COMPILER_CACHE, tempfile.gettempdir())
+    try:
+        yield
+    finally:
+        if not was_set:
+            os.environ.pop(_COMPILER_CACHE, None)
 
 
 @contextmanager
@@ -37,11 +60,3 @@ def memory_advice(smaller: str) -> Iterator[None]:
             + ("or --device cpu." if on_gpu else "or fewer rows.")
             + " The current model is unchanged."
         ) from None
-
-
-def keep_freed_memory() -> None:
-    """glibc hands each step's arrays back to the kernel, which then has to clear them again."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        ctypes.CDLL(None).mallopt(trim_threshold, 256 << 20)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
