@@ -44,11 +44,12 @@ class Traffic:
         active = [user for user, items in enumerate(self.histories) if len(items)]
         self.order = np.resize(random.permutation(active), DISTINCT)
         self.others = np.resize(random.permutation(live.first_new_item), DISTINCT + 100)
+        self.round = min(len(active), live.first_new_item)
 
     def gets(self, template: str, count: int = DISTINCT) -> list[str]:
-        """A spare parameter keeps a user who comes round again from hitting the cache."""
+        """Each round of the users adds an `&`, which makes a new cache key for the same work."""
         return [
-            f"GET {template}{'&' if '?' in template else '?'}request={n}".format(
+            f"GET {template}{'' if '?' in template else '?'}{'&' * (n // self.round)}".format(
                 user=quote(str(self.users[user]), safe=""),
                 item=quote(str(self.items[self.others[n]]), safe=""),
                 aspect=n % 4,
@@ -125,6 +126,18 @@ def time_peers(live: LiveModel, folder: Path, seconds: int) -> tuple[dict[str, R
     return rates, min(batches)
 
 
+def uncached(server: Running, requests: list[str], seconds: int) -> Rate:
+    """The rate of requests that all miss the cache, as the server's own count confirms."""
+
+    def hits() -> list[bytes]:
+        return [line for line in server.get("/metrics").splitlines() if b'result="hit"' in line]
+
+    before, rate = hits(), server.load(requests, seconds, once=True)
+    if hits() != before:
+        raise SystemExit(f"Requests such as {requests[0]} hit the cache.")
+    return rate
+
+
 def time_routes(server: Running, traffic: Traffic, seconds: int):
     """Yields each route's name, its rate, and the peer's route that it is compared with."""
     for name, template, peer in (
@@ -138,10 +151,9 @@ def time_routes(server: Running, traffic: Traffic, seconds: int):
         ("list of 500", "/recommend/{user}?n=500", "list"),
         ("list for an unknown user", "/recommend/nobody-{user}", "list"),
     ):
-        yield name, server.load(traffic.gets(template), seconds, once=True), peer
+        yield name, uncached(server, traffic.gets(template), seconds), peer
     if json.loads(server.get("/model"))["reviews"]:
-        rate = server.load(traffic.gets("/rating/{user}/{item}"), seconds, once=True)
-        yield "GET /rating", rate, None
+        yield "GET /rating", uncached(server, traffic.gets("/rating/{user}/{item}"), seconds), None
     repeating = traffic.gets("/recommend/{user}", REPEATING_USERS)
     server.load(repeating, 1)
     for name, requests, peer in (
@@ -207,7 +219,7 @@ def compare(models: Path, folder: Path, live: LiveModel, serve: list[object], se
     with running(redis_command, None, folder, core=1) as redis:
         with_redis = [*serve, "--redis", redis.url.replace("http", "redis")]
         with running(with_redis, "/health/ready", folder) as server:
-            first = server.load(traffic.gets("/recommend/{user}?n=20"), seconds, once=True)
+            first = uncached(server, traffic.gets("/recommend/{user}?n=20"), seconds)
             report("GET /recommend, first request, with Redis", first, "list")
             server.load(repeating, 1)
             report("GET /recommend, cached, with Redis", server.load(repeating, seconds), "list")

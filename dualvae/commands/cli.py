@@ -154,11 +154,14 @@ def serve(
         bool,
         Option("--no-auth", envvar="DUALVAE_NO_AUTH", help="Allow a public address with no key."),
     ] = False,
+    root_path: Annotated[
+        str, Option(envvar="DUALVAE_ROOT_PATH", metavar="/PREFIX", help="Behind a proxy's path.")
+    ] = "",
 ) -> None:
     """Serve the current model over HTTP, and each new one as it comes."""
     from dualvae.commands.serve import run_server
 
-    run_server(models, events, host, port, workers, redis, no_auth)
+    run_server(models, events, host, port, workers, redis, no_auth, root_path)
 
 
 @app.command()
@@ -229,6 +232,9 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Torch's threads would spin at length for one that shares its core with a busy service.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    # Kubernetes sets this to tcp://... in every pod beside a Service that is named dualvae.
+    if "://" in os.environ.get("DUALVAE_PORT", ""):
+        del os.environ["DUALVAE_PORT"]
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A title may hold characters that the terminal's encoding lacks.
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -2,22 +2,22 @@
 
 import ipaddress
 import os
+import re
 import signal
 import socket
 import sys
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
-
-import uvicorn
 
 from dualvae.commands.terminal import note
 from dualvae_model.errors import UserError
 from dualvae_model.events.log import log_of
 from dualvae_model.store.versions import ModelDirectory
+from dualvae_service.redis_cache import redis_pool
+from dualvae_service.server import serve
 from dualvae_service.settings import read_settings
-
-SHUTDOWN_SECONDS = 8
 
 
 def run_server(
@@ -28,6 +28,7 @@ def run_server(
     workers: int = 1,
     redis: str | None = None,
     no_auth: bool = False,
+    root_path: str = "",
     paths_to_try: Sequence[str] = ("/", "/docs"),
 ) -> None:
     keyed = read_settings().has_keys
@@ -36,19 +37,15 @@ def run_server(
             f"Explanations reveal what people did, so serving on {host} needs a key. Set "
             "DUALVAE_API_KEY, or pass --no-auth if the network itself is private."
         )
+    root_path = f"/{root_path.strip('/')}".rstrip("/")
+    if not re.fullmatch(r"(/[A-Za-z0-9._~-]+)*", root_path):
+        raise UserError("--root-path takes a path such as /shop/recs, of letters, digits and ._~-")
     if redis:
-        from dualvae_service.cache import redis_pool
-
         redis_pool(redis)
     directory = ModelDirectory(models)
     manifest = (directory.reviews if directory.only_reviews() else directory).load().manifest
     log_of(manifest, models, events).close()
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        socket.create_server((host, port), family=family).close()
-    except OSError as error:
-        raise UserError(f"Cannot listen: {error.strerror}. Try another --port or --host.") from None
-    address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+    address = _reachable_url(host, port) + root_path
     label = " (synthetic sample)" if getattr(manifest, "synthetic", False) else ""
     note(
         f"Serving model {manifest.version}{label}. Try:", *(f"  {address}{p}" for p in paths_to_try)
@@ -60,23 +57,23 @@ def run_server(
             DUALVAE_MODELS=str(models),
             DUALVAE_EVENTS=events or "",
             DUALVAE_REDIS=redis or "",
+            DUALVAE_ROOT_PATH=root_path,
             PROMETHEUS_MULTIPROC_DIR=counters,
         )
-        uvicorn.run(
-            "dualvae_service.app:create_app",
-            factory=True,
-            host=host,
-            port=port,
-            workers=workers,
-            ws="none",
-            lifespan="on",
-            log_level="warning",
-            access_log=False,
-            server_header=False,
-            proxy_headers=False,
-            timeout_graceful_shutdown=SHUTDOWN_SECONDS,
-            timeout_worker_healthcheck=60,
-        )
+        with suppress(KeyboardInterrupt):
+            serve(host, port, workers)
+
+
+def _reachable_url(host: str, port: int) -> str:
+    """Checks that we can listen there. An address that means "all" is not one to connect to."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        with socket.create_server((host, port), family=family) as listener:
+            if ipaddress.ip_address(listener.getsockname()[0]).is_unspecified:
+                host = "::1" if family == socket.AF_INET6 else "127.0.0.1"
+    except OSError as error:
+        raise UserError(f"Cannot listen: {error.strerror}. Try another --port or --host.") from None
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}"
 
 
 def _is_loopback(host: str) -> bool:

@@ -83,7 +83,7 @@ class Recommender:
         """What people who chose this item also choose."""
         query = SimilarQuery.parse({"item": item, **options})
         self._catch_up()
-        history, rules = NO_HISTORY.plus_chosen([self._index(query.item)], 0), self._rules(query)
+        history, rules = NO_HISTORY.plus_chosen([self.item_index(query.item)], 0), self._rules(query)
         rules = replace(rules, excluded=np.append(rules.excluded, history.items))
         items = self._listed(history, self._page(history, query, rules), query, rules)
         return Similar(query.item, self.version, "similar", False, items)
@@ -123,7 +123,7 @@ class Recommender:
             raise NotFound("unknown_user", f"Nothing is known of user {user_id!r}.")
         history, ignored = self._history(query)
         boost = boost_factors(query.boost, live.scorer.aspect_count)
-        answer = explanation(live, history, self._index(query.item), boost)
+        answer = explanation(live, history, self.item_index(query.item), boost)
         answer.user, answer.ignored = user_id, ignored
         answer.review = self._rate(user_id, query.item) if user_id else None
         return answer
@@ -185,7 +185,8 @@ class Recommender:
         """Store the model in a directory, as its current version, for `load` or `dualvae serve`."""
         save_bundle(self.live.bundle, Path(models))
 
-    def _index(self, item_id: str) -> int:
+    def item_index(self, item_id: str) -> int:
+        """An item's row in the model's arrays, such as those of `item_latents`."""
         catalogue = self.live.catalogue
         if (index := catalogue.index.get(item_id)) is None:
             later = " It joins at the next training." if item_id in catalogue.untrained else ""

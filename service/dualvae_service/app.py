@@ -15,40 +15,36 @@ from fastapi_offline import FastAPIOffline
 from dualvae_model.events.signals import vocabulary
 from dualvae_service.access import Access
 from dualvae_service.cache import Cache
-from dualvae_service.context import Context
 from dualvae_service.diagnostics import log_event
 from dualvae_service.errors import handle_errors
 from dualvae_service.follower import Follower
 from dualvae_service.metrics import Metrics
-from dualvae_service.middleware import RequestMiddleware
+from dualvae_service.middleware import RequestMiddleware, RootPath
 from dualvae_service.routes import changes, lists, lookups, ratings, status
+from dualvae_service.routing import add_routes
 from dualvae_service.settings import read_settings
+from dualvae_service.worker import Worker
 
-ROUTERS = (
-    lists.cached,
-    ratings.router,
-    lists.sessions,
-    changes.router,
-    lookups.router,
-    status.router,
-)
+# The busiest first.
+ROUTERS = (lists.router, ratings.router, changes.router, lookups.router, status.router)
 
 
 def create_app() -> FastAPI:
+    """Loads the model and reads the log, or raises the `UserError` that says why it cannot."""
     settings, metrics = read_settings(), Metrics()
+    cache = Cache(settings.cache_mb, settings.redis)
+    follower = Follower(settings.models, settings.events)
 
     @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Context]]:
-        follower = Follower(settings.models, settings.events)
+    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Worker]]:
         await follower.refresh()
-        cache = Cache(settings.cache_mb, settings.redis)
+        await cache.open()
         following = asyncio.create_task(follower.follow())
         # Spares every later collection a walk over the libraries' objects.
         gc.freeze()
-        yield {"context": Context(follower, cache, metrics, vocabulary(settings.event_types))}
+        yield {"worker": Worker(follower, cache, metrics, vocabulary(settings.event_types))}
         following.cancel()
-        if cache.shared:
-            cache.shared.close()
+        await cache.close()
         follower.close()
         log_event("info", "stopped")
 
@@ -62,10 +58,10 @@ def create_app() -> FastAPI:
         # Spans would carry the ids in paths to wherever OTEL_* variables point.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    # Not `include_router`, whose nested matching slows every request. The busiest routes go first.
-    app.router.routes[:0] = [route for router in ROUTERS for route in router.routes]
+    add_routes(app, ROUTERS)
     app.mount("/static", StaticFiles(directory=status.STATIC))
-    app.add_middleware(RequestMiddleware, access=Access(settings), metrics=metrics)
+    prefix = RootPath(settings.root_path, [getattr(route, "path", "") for route in app.routes])
+    app.add_middleware(RequestMiddleware, access=Access(settings), metrics=metrics, prefix=prefix)
     handle_errors(app)
 
     def openapi() -> dict[str, Any]:

@@ -1,155 +1,63 @@
 """Finished answers, in this process and behind that in Redis.
 
-A key names everything that its answer depends on, so nothing is ever invalidated.
+A key covers everything that its answer depends on, so nothing is ever invalidated.
 """
 
 import hashlib
-import threading
-from collections import OrderedDict
 from importlib.metadata import version
+from typing import NamedTuple
 
-import redis
-from redis.backoff import NoBackoff
-from redis.connection import AbstractConnection
-from redis.retry import Retry
+from cachetools import LRUCache
 
-from dualvae_model.errors import UserError
-from dualvae_service.diagnostics import log_event
+from dualvae_service.redis_cache import RedisCache
 
-ENTRY_OVERHEAD = 200
-EXPIRY_SECONDS = 600
-ANSWER_SECONDS = 0.005
-CONNECT_SECONDS = 2
-RETRY_SECONDS = 0.25
+ENTRY_OVERHEAD = 450  # The bytes that a key and the bookkeeping add to each local answer.
+_NAMESPACE = f"dualvae:{version('dualvae')}".encode()
 
 
-class LocalCache:
-    """Drops the least recently used answers beyond a number of bytes."""
-
-    def __init__(self, capacity: int) -> None:
-        self._entries: OrderedDict[bytes, bytes] = OrderedDict()
-        self._room = capacity
-
-    def get(self, key: bytes) -> bytes | None:
-        if (value := self._entries.get(key)) is not None:
-            self._entries.move_to_end(key)
-        return value
-
-    def put(self, key: bytes, value: bytes) -> None:
-        if key not in self._entries:
-            self._entries[key] = value
-            self._room -= len(key) + len(value) + ENTRY_OVERHEAD
-        while self._room < 0:
-            self._room += sum(map(len, self._entries.popitem(last=False))) + ENTRY_OVERHEAD
+class Answer(NamedTuple):
+    body: bytes
+    source: str  # For the metrics. Empty where the route counts none.
 
 
-def redis_pool(url: str) -> redis.ConnectionPool:
-    try:
-        return redis.ConnectionPool.from_url(
-            url,
-            protocol=2,
-            socket_timeout=CONNECT_SECONDS,
-            socket_connect_timeout=CONNECT_SECONDS,
-            retry=Retry(NoBackoff(), 0),
-        )
-    except ValueError as error:
-        raise UserError(f"The Redis URL is not valid: {error}") from None
-
-
-class RedisCache:
-    """One blocking connection with a short deadline, given up at the first sign of trouble.
-
-    A round trip costs less than the event loop's own overhead would, and its deadline measures
-    Redis rather than the other requests. Only a background thread ever connects.
-    """
-
-    def __init__(self, url: str) -> None:
-        self._pool = redis_pool(url)
-        self._prefix = f"dualvae:{version('dualvae')}:"
-        self._connection: AbstractConnection | None = None
-        self._unread = 0
-        self._closed = threading.Event()
-        self._attempted = threading.Event()
-        self._reconnect(delay=0)
-        self._attempted.wait(RETRY_SECONDS)
-
-    @property
-    def connected(self) -> bool:
-        return self._connection is not None
-
-    def get(self, model: str, key: bytes) -> bytes | None:
-        if (connection := self._connection) is None:
-            return None
-        try:
-            connection.send_command("GET", self._name(model, key))
-            for _ in range(self._unread):
-                connection.read_response()
-            self._unread = 0
-            value: bytes | None = connection.read_response()
-        except (redis.RedisError, OSError) as error:
-            self._give_up(connection, error)
-            return None
-        return value
-
-    def put(self, model: str, key: bytes, value: bytes) -> None:
-        """The next `get` collects the reply."""
-        if (connection := self._connection) is None:
-            return
-        try:
-            connection.send_command("SET", self._name(model, key), value, "EX", EXPIRY_SECONDS)
-            self._unread += 1
-        except (redis.RedisError, OSError) as error:
-            self._give_up(connection, error)
-
-    def close(self) -> None:
-        self._closed.set()
-        if self._connection:
-            self._connection.disconnect()
-
-    def _name(self, model: str, key: bytes) -> str:
-        return f"{self._prefix}{model}:{hashlib.blake2b(key, digest_size=16).hexdigest()}"
-
-    def _give_up(self, connection: AbstractConnection, error: Exception) -> None:
-        self._connection, self._unread = None, 0
-        connection.disconnect()
-        log_event("warning", "redis_lost", cause=type(error).__name__)
-        self._reconnect(delay=RETRY_SECONDS)
-
-    def _reconnect(self, delay: float) -> None:
-        threading.Thread(target=self._connect, args=(delay,), daemon=True).start()
-
-    def _connect(self, delay: float) -> None:
-        while not self._closed.wait(delay):
-            connection = self._pool.connection_class(**self._pool.connection_kwargs)
-            try:
-                connection.send_command("GET", self._prefix)
-                connection.read_response()
-                connection.update_current_socket_timeout(ANSWER_SECONDS)
-            except (redis.RedisError, OSError) as error:
-                connection.disconnect()
-                if not self._attempted.is_set():
-                    log_event("warning", "redis_unreachable", cause=type(error).__name__)
-                delay = RETRY_SECONDS
-            else:
-                self._connection = connection
-                log_event("info", "redis_connected")
-                return
-            finally:
-                self._attempted.set()
+def cache_key(model: str | None, *parts: bytes) -> bytes:
+    """Short however long the request, and free of users' ids."""
+    digest = hashlib.blake2b(b"\n".join(parts), digest_size=16).hexdigest()
+    return b"%s:%s:%s" % (_NAMESPACE, (model or "reviews").encode(), digest.encode())
 
 
 class Cache:
     def __init__(self, megabytes: int, redis_url: str | None) -> None:
-        self.local = LocalCache(megabytes << 20)
+        self._local = LRUCache[bytes, bytes](megabytes << 20, getsizeof=_size)
         self.shared = RedisCache(redis_url) if redis_url else None
 
-    def get(self, model: str, key: bytes) -> bytes | None:
-        value = self.local.get(key)
-        if value is None and self.shared and (value := self.shared.get(model, key)):
-            self.local.put(key, value)
-        return value
-
-    def put(self, model: str, key: bytes, value: bytes) -> None:
-        self.local.put(key, value)
+    async def open(self) -> None:
         if self.shared:
-            self.shared.put(model, key, value)
+            await self.shared.open()
+
+    async def close(self) -> None:
+        if self.shared:
+            await self.shared.close()
+
+    async def get(self, key: bytes) -> Answer | None:
+        value = self._local.get(key)
+        if value is None and self.shared and (value := await self.shared.get(key)):
+            self._keep(key, value)
+        if not value:
+            return None
+        source, _, body = value.partition(b"\n")
+        return Answer(body, source.decode())
+
+    def put(self, key: bytes, answer: Answer) -> None:
+        value = b"%s\n%s" % (answer.source.encode(), answer.body)
+        self._keep(key, value)
+        if self.shared:
+            self.shared.put(key, value)
+
+    def _keep(self, key: bytes, value: bytes) -> None:
+        if _size(value) <= self._local.maxsize:
+            self._local[key] = value
+
+
+def _size(value: bytes) -> int:
+    return len(value) + ENTRY_OVERHEAD

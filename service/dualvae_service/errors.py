@@ -26,13 +26,12 @@ class ApiError(HTTPException):
 
 
 DECLARED: dict[int | str, dict[str, Any]] = {
-    status: {"model": Error} for status in (400, 401, 403, 404, 413, 415, 422, 503)
+    status: {"model": Error} for status in (400, 401, 403, 404, 408, 413, 414, 415, 422, 431, 503)
 }
 
 
-def json_response(content: object, status: int = 200) -> Response:
-    body = orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY)
-    return Response(body, status, media_type="application/json")
+def to_json(content: object) -> bytes:
+    return orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
 def error_response(error: Exception) -> Response:
@@ -47,9 +46,8 @@ def error_response(error: Exception) -> Response:
     elif isinstance(error, LogError):
         log_event("error", "log_unavailable", detail=detail)
         status, code = 503, "log_unavailable"
-    response = json_response({"error": code, "detail": detail}, status)
-    response.headers.update(getattr(error, "headers", None) or {})
-    return response
+    body = to_json({"error": code, "detail": detail})
+    return Response(body, status, getattr(error, "headers", None), "application/json")
 
 
 def handle_errors(app: FastAPI) -> None:

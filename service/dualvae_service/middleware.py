@@ -1,9 +1,10 @@
-"""The one middleware: raw paths, access, the body limit, request ids, logs and metrics."""
+"""The one middleware: paths, access, the body limit, request ids, logs and metrics."""
 
 import random
 import re
 import time
 import traceback
+from collections.abc import Iterable
 
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -17,9 +18,24 @@ _REQUEST_ID = re.compile(rb"[\w.-]{1,64}")
 _METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "DELETE"})
 
 
+class RootPath:
+    """The prefix under which a proxy shows the service. Some proxies strip it, and some don't."""
+
+    def __init__(self, path: str, routes: Iterable[str]) -> None:
+        self.path = path
+        # With a prefix such as /recommend, a path that starts so is ours: the proxy must strip.
+        self._may_arrive = not any(f"{route}/".startswith(f"{path}/") for route in routes)
+
+    def within(self, path: str) -> str:
+        """A request's path without the prefix."""
+        if self._may_arrive and f"{path}/".startswith(f"{self.path}/"):
+            return path.removeprefix(self.path) or "/"
+        return path
+
+
 class RequestMiddleware:
-    def __init__(self, app: ASGIApp, access: Access, metrics: Metrics) -> None:
-        self.app, self.access, self.metrics = app, access, metrics
+    def __init__(self, app: ASGIApp, access: Access, metrics: Metrics, prefix: RootPath) -> None:
+        self.app, self.access, self.metrics, self.prefix = app, access, metrics, prefix
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -27,7 +43,8 @@ class RequestMiddleware:
             return
         started, status = time.perf_counter(), 0
         # Routing on the decoded path would take the %2F in an id for a separator.
-        scope["path"] = scope["raw_path"].decode("latin-1")
+        path = self.prefix.within(scope["raw_path"].decode("latin-1"))
+        scope["root_path"], scope["path"] = self.prefix.path, self.prefix.path + path
         headers = dict(scope["headers"])
         request_id = headers.get(b"x-request-id", b"")
         if not _REQUEST_ID.fullmatch(request_id):
@@ -45,13 +62,13 @@ class RequestMiddleware:
             await send(message)
 
         try:
-            self.access.check(scope["method"], scope["path"], headers)
+            self.access.check(scope["method"], path, headers)
             chunked = b"transfer-encoding" in headers
             await self.app(scope, _limited(receive) if chunked else receive, send_marked)
         except ApiError as error:
             await error_response(error)(scope, receive, send_marked)
         except ClientDisconnect:
-            pass
+            status = status or 499  # As nginx records a caller that left.
         except Exception as error:
             # The exception's message could hold an id, so the log gets only its type and frames.
             frames = traceback.format_tb(error.__traceback__)

@@ -1,21 +1,31 @@
-"""The bodies of requests and answers.
+"""The requests and answers that only the service has. The recommender has its own.
 
-Handlers serialise plain dictionaries, for speed. The answer models document them in OpenAPI, and
-the tests hold the two together.
+Handlers return these answers as plain dictionaries, for speed. The models document them in OpenAPI,
+and the tests check that the two agree.
 """
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, StringConstraints
 
 from dualvae_model.events.posted import Amount, EventTime
 from dualvae_model.events.signals import MAX_ID_LENGTH
-from dualvae_model.options import DEEPEST, Id
+from dualvae_model.options import DEEPEST, MAX_LIST, Id
 from dualvae_model.reviews.bundle import Factor, HeldOut
 from dualvae_model.store.bundle import Validation
 
+Json = dict[str, Any]
 Title = Annotated[str, StringConstraints(max_length=2000)]
+BATCH = Field(max_length=MAX_LIST, fail_fast=True)
+
+
+def as_datetime(seconds: float) -> datetime | None:
+    """None where the time is unknown or outside the calendar."""
+    try:
+        return datetime.fromtimestamp(seconds, UTC)
+    except (ValueError, OverflowError, OSError):
+        return None
 
 
 class Search(BaseModel):
@@ -42,7 +52,7 @@ class ItemFields(BaseModel, extra="forbid"):
     """A field that is left out, or null, stays as it is."""
 
     title: Title | None = None
-    categories: Annotated[list[Id], Field(max_length=100)] | None = None
+    categories: Annotated[list[Id], Field(max_length=100, fail_fast=True)] | None = None
     available: bool | None = None
 
 

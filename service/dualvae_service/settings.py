@@ -19,6 +19,7 @@ class ServiceSettings(BaseSettings):
     read_key: SecretStr | None = None
     allowed_hosts: str = ""  # Separated by commas.
     event_types: dict[str, Meaning] = {}
+    root_path: str = ""  # Checked by `dualvae serve`.
     cache_mb: int = Field(default=8, ge=0)
 
     @property

@@ -1,11 +1,13 @@
+import asyncio
 import signal
-import time
+from collections import Counter
 
 import redis
 
-from dualvae_service.cache import ENTRY_OVERHEAD, LocalCache, RedisCache
+from dualvae_service.cache import Answer, Cache
 from tests.harness import more, traffic, train, wait_for
 
+LISTS = "dualvae_lists_total"
 PATHS = [f"/recommend/{user}" for user in range(1, 21)]
 PATHS += [f"/explain/{user}/{user}" for user in range(1, 21)]
 
@@ -65,26 +67,25 @@ def test_requests_survive_redis_being_paused_flushed_killed_and_restarted(
     assert set(results) == {(True, "hit"), (True, "miss")}
 
 
-def test_a_late_reply_is_never_taken_for_another_keys(redis_server):
-    cache = RedisCache(redis_server.url)
+def test_the_local_cache_drops_the_least_recently_used_and_skips_what_cannot_fit():
+    async def kept():
+        cache = Cache(megabytes=1, redis_url=None)
+        for key, size in ((b"a", 400_000), (b"b", 400_000), (b"c", 400_000), (b"d", 2_000_000)):
+            cache.put(key, Answer(b"\n" * size, "popular"))
+            await cache.get(b"a")
+        return [await cache.get(key) for key in (b"a", b"b", b"c", b"d")]
 
-    def stored(key):
-        cache.put("model", key, key * 2)
-        return cache.get("model", key)
-
-    assert (wait_for(lambda: stored(b"a")), wait_for(lambda: stored(b"b"))) == (b"aa", b"bb")
-    redis_server.process.send_signal(signal.SIGSTOP)
-    time.sleep(0.05)
-    assert cache.get("model", b"a") is None
-    assert not cache.connected
-    redis_server.process.send_signal(signal.SIGCONT)
-    assert wait_for(lambda: cache.get("model", b"b")) == b"bb"
-    cache.close()
+    assert asyncio.run(kept()) == [Answer(b"\n" * 400_000, "popular"), None] * 2
 
 
-def test_the_local_cache_drops_the_least_recently_used():
-    cache = LocalCache(2 * (ENTRY_OVERHEAD + 2))
-    for key in (b"a", b"b", b"c"):
-        cache.put(key, key)
-        cache.get(b"a")
-    assert [cache.get(key) for key in (b"a", b"b", b"c")] == [b"a", None, b"c"]
+def test_lists_are_counted_by_source_whether_cached_or_not(api):
+    def counts():
+        lines = api.http.get("/metrics").text.splitlines()
+        return Counter({k: float(v) for k, v in (x.split() for x in lines if x.startswith(LISTS))})
+
+    before = counts()
+    for path in ("/recommend/42", "/recommend/nobody", "/similar/1") * 2:
+        api.get(path, n=7)
+    api.call("POST", "/recommend", {"history": ["1"]})
+    api.call("POST", "/rank", {"user": "42", "items": ["1"]})
+    assert counts() - before == {LISTS + '{source="personal"}': 3, LISTS + '{source="popular"}': 2}

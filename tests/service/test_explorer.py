@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.harness import program
+from tests.proxy import prefix_proxy
 
 HOSTILE = "<img src=x onerror=alert(1)>"
 expect.set_options(timeout=20_000)
@@ -111,6 +112,24 @@ def test_the_openapi_page_needs_no_cdn(page, api):
     page.goto(f"{api.url}/docs")
     expect(page.locator("[data-path='/recommend/{user}']")).to_be_visible()
     assert page.problems == []
+
+
+def test_both_pages_work_behind_a_proxy_whether_it_strips_the_prefix_or_not(
+    page, shop_models, serve
+):
+    server = serve(shop_models, "--root-path", "/shop/recs/", DUALVAE_API_KEY="key")
+    for strips in (True, False):
+        with prefix_proxy(server.url, "/shop/recs", strips=strips) as url:
+            page.goto(url)
+            page.get_by_label("API key").fill("key")
+            page.keyboard.press("Enter")
+            expect(page.locator(".item .title")).to_have_count(20)
+            page.get_by_role("link", name="API").click()
+            expect(page.locator("[data-path='/recommend/{user}']")).to_be_visible()
+            assert page.request.get(f"{url}/openapi.json").json()["servers"] == [
+                {"url": "/shop/recs"}
+            ]
+    assert all("401" in problem for problem in page.problems)
 
 
 def test_a_predicted_rating_shows_with_its_quotations_as_text(page, both_models, serve):

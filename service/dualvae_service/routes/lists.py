@@ -1,9 +1,8 @@
 """Lists and explanations."""
 
-from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
-from fastapi import Query, Request, Response
+from fastapi import Query
 
 from dualvae_model.options import (
     BoostOptions,
@@ -13,84 +12,71 @@ from dualvae_model.options import (
     RankQuery,
     RecommendQuery,
 )
-from dualvae_model.recommender import Recommender
 from dualvae_model.results import Explanation, Recommendations, Similar
-from dualvae_service.context import (
-    CachedRoute,
-    PathId,
-    context_of,
-    follower_of,
-    live_of,
-    require_log,
-    router_for,
-)
-from dualvae_service.errors import json_response
-from dualvae_service.routes.ratings import rating_of
+from dualvae_service.routing import DependsOn, PathId, Policy, router_for
+from dualvae_service.worker import CurrentWorker, Worker
 
-cached = router_for("Lists", CachedRoute)
-sessions = router_for("Lists")
+router = router_for("Lists")
+
+ListInQuery = Annotated[ListQuery, Query()]
+AnyList = TypeVar("AnyList", Recommendations, Similar)
 
 
-@cached.get("/recommend/{user}", response_model=Recommendations)
-async def recommend(
-    request: Request, user: PathId, options: Annotated[ListQuery, Query()]
-) -> Response:
+@router.get("/recommend/{user}")
+@Policy(cache=DependsOn(user="user"), count_source=True)
+async def recommend(worker: CurrentWorker, user: PathId, options: ListInQuery) -> Recommendations:
     """The best items for a user; the popular ones if nothing is known of them."""
-    return _list(request, options, _recommender(request).recommend(user, **_given(options)))
+    return _mark_stale(worker, options, worker.recommender.recommend(user, **_given(options)))
 
 
-@cached.get("/explain/{user}/{item}", response_model=Explanation)
+@router.get("/explain/{user}/{item}")
+@Policy(cache=DependsOn(user="user", reviews=True))
 async def explain(
-    request: Request, user: PathId, item: PathId, options: Annotated[BoostOptions, Query()]
-) -> Response:
+    worker: CurrentWorker, user: PathId, item: PathId, options: Annotated[BoostOptions, Query()]
+) -> Explanation:
     """A pair's score by aspect, and the history items behind it."""
-    require_log(request)
-    return json_response(_recommender(request).explain(user, item, **_given(options)))
+    worker.require_log()
+    return worker.recommender.explain(user, item, **_given(options))
 
 
-@cached.get("/similar/{item}", response_model=Similar)
-async def similar(
-    request: Request, item: PathId, options: Annotated[ListQuery, Query()]
-) -> Response:
+@router.get("/similar/{item}")
+@Policy(cache=DependsOn())
+async def similar(worker: CurrentWorker, item: PathId, options: ListInQuery) -> Similar:
     """What people who chose this item also choose."""
-    return _list(request, options, _recommender(request).similar(item, **_given(options)))
+    return _mark_stale(worker, options, worker.recommender.similar(item, **_given(options)))
 
 
-@sessions.post("/recommend", response_model=Recommendations)
-async def recommend_for_session(request: Request, body: RecommendQuery) -> Response:
+@router.post("/recommend")
+@Policy(count_source=True)
+async def recommend_for_session(worker: CurrentWorker, body: RecommendQuery) -> Recommendations:
     """A list for a session or a basket. Nothing is stored."""
-    answer = _recommender(request).recommend(**_given(body))
-    context_of(request).metrics.lists(answer.source).inc()
-    return _list(request, body, answer)
+    return _mark_stale(worker, body, worker.recommender.recommend(**_given(body)))
 
 
-@sessions.post("/explain", response_model=Explanation)
-async def explain_for_session(request: Request, body: ExplainQuery) -> Response:
+@router.post("/explain")
+async def explain_for_session(worker: CurrentWorker, body: ExplainQuery) -> Explanation:
     """The explanation for a session or a basket."""
     if body.user is not None:
-        require_log(request)
-    return json_response(_recommender(request).explain(**vars(body)))
+        worker.require_log()
+    return worker.recommender.explain(**vars(body))
 
 
-@sessions.post("/rank", response_model=Recommendations)
-async def rank(request: Request, body: RankQuery) -> Response:
+@router.post("/rank")
+async def rank(worker: CurrentWorker, body: RankQuery) -> Recommendations:
     """The given items, best first; unknown ones last, with a null score.
 
     Unavailable and rejected items are left out. Seen ones stay, unless `seen` says otherwise.
     """
-    return _list(request, body, _recommender(request).rank(**_given(body)))
-
-
-def _recommender(request: Request) -> Recommender:
-    return Recommender(live_of(request), rate=partial(rating_of, follower_of(request)))
+    return _mark_stale(worker, body, worker.recommender.rank(**_given(body)))
 
 
 def _given(options: Options) -> dict[str, Any]:
     return {name: getattr(options, name) for name in options.model_fields_set}
 
 
-def _list(request: Request, options: ListQuery, answer: Recommendations | Similar) -> Response:
+def _mark_stale(worker: Worker, options: ListQuery, answer: AnyList) -> AnyList:
+    """While the log is down a list is `stale`, and buy-again, which is a history, is refused."""
     if options.seen == "only":
-        require_log(request)
-    answer.stale = bool(follower_of(request).outage)
-    return json_response(answer)
+        worker.require_log()
+    answer.stale = bool(worker.follower.outage)
+    return answer

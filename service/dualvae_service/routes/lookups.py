@@ -5,21 +5,16 @@ from itertools import islice
 from typing import Annotated
 
 import numpy as np
-from fastapi import Query, Request, Response
+from fastapi import Query
 
+from dualvae_model.arrays import Floats
+from dualvae_model.errors import NotFound
 from dualvae_model.events.signals import Signal
-from dualvae_model.recommender import Recommender
-from dualvae_service import answers, schemas
-from dualvae_service.context import (
-    PathId,
-    follower_of,
-    known_item,
-    live_of,
-    require_log,
-    router_for,
-    unknown_user,
-)
-from dualvae_service.errors import json_response
+from dualvae_model.live import LiveModel
+from dualvae_service import schemas
+from dualvae_service.routing import PathId, router_for
+from dualvae_service.schemas import Json, as_datetime
+from dualvae_service.worker import CurrentWorker
 
 router = router_for("Look-ups")
 
@@ -27,77 +22,96 @@ Search = Annotated[schemas.Search, Query()]
 
 
 @router.get("/aspects", response_model=schemas.Aspects)
-async def list_aspects(request: Request) -> Response:
+async def list_aspects(worker: CurrentWorker) -> Json:
     """Each aspect, with the number of items that it leads and the most typical of them."""
-    live = live_of(request)
+    live = worker.live
     aspects = [
         {
             "aspect": number,
             "name": live.aspect_names[number],
             "size": aspect.size,
-            "typical_items": [answers.titled(live, index) for index in aspect.typical_items],
+            "typical_items": [_titled(live, index) for index in aspect.typical_items],
             "top_categories": aspect.top_categories,
         }
         for number, aspect in enumerate(live.bundle.manifest.aspects)
     ]
-    return json_response({"model": live.version, "aspects": aspects})
+    return {"model": live.version, "aspects": aspects}
 
 
 @router.get("/items", response_model=schemas.FoundItems)
-async def search_items(request: Request, options: Search) -> Response:
+async def search_items(worker: CurrentWorker, options: Search) -> Json:
     """The model's items whose title has every word of `q`, the most popular first."""
-    live = live_of(request)
+    live = worker.live
     found = await asyncio.to_thread(live.catalogue.search, options.q, options.n)
-    return json_response({"items": [answers.item(live, index) for index in found]})
+    return {"items": [_item(live, index) for index in found]}
 
 
 @router.get("/items/{item}", response_model=schemas.Item)
-async def get_item(request: Request, item: PathId) -> Response:
+async def get_item(worker: CurrentWorker, item: PathId) -> Json:
     """An item with its aspect probabilities."""
-    live = live_of(request)
+    live = worker.live
     if (fields := live.catalogue.untrained.get(item)) is None:
-        return json_response(answers.item(live, known_item(live, item)))
-    blank: answers.Answer = {"item": item, "title": None, "categories": [], "available": True}
-    return json_response(blank | fields | {"new": True, "interactions": 0, "aspects": []})
+        return _item(live, worker.recommender.item_index(item))
+    blank: Json = {"item": item, "title": None, "categories": [], "available": True}
+    return blank | fields | {"new": True, "interactions": 0, "aspects": []}
 
 
 @router.get("/users", response_model=schemas.FoundUsers)
-async def search_users(request: Request, options: Search) -> Response:
+async def search_users(worker: CurrentWorker, options: Search) -> Json:
     """Some users whose id starts with `q`."""
-    require_log(request)
-    found = (user_id for user_id in live_of(request).users if user_id.startswith(options.q))
-    return json_response({"users": list(islice(found, options.n))})
+    worker.require_log()
+    found = (user_id for user_id in worker.live.users if user_id.startswith(options.q))
+    return {"users": list(islice(found, options.n))}
 
 
 @router.get("/users/{user}", response_model=schemas.User)
-async def get_user(request: Request, user: PathId) -> Response:
+async def get_user(worker: CurrentWorker, user: PathId) -> Json:
     """A taste profile, with all that is stored on the user: history (latest first) and events."""
-    require_log(request)
-    events = await follower_of(request).events_of(user)
-    live = live_of(request)
+    worker.require_log()
+    events = await worker.follower.events_of(user)
+    live = worker.live
     if not (events or live.knows(user)):
-        raise unknown_user(user)
+        raise NotFound("unknown_user", f"Nothing is known of user {user!r}.")
     history = live.history(user)
-    probabilities = Recommender(live).taste(user)
+    probabilities = worker.recommender.taste(user)
     rows = [
-        answers.titled(live, history.items[row])
+        _titled(live, history.items[row])
         | {
             "type": Signal(history.signals[row]).name.lower(),
             "count": history.counts[row],
-            "time": answers.moment(history.times[row]),
+            "time": as_datetime(history.times[row]),
         }
         for row in np.argsort(-history.times, kind="stable")
     ]
-    return json_response(
-        {
-            "user": user,
-            "model": live.version,
-            "aspects": answers.named_probabilities(live, probabilities),
-            "history": rows,
-            "events": [
-                {"item": e.item_id, "type": e.type, "time": answers.moment(e.time), "id": e.id}
-                | {"quantity": e.quantity, "rating": e.rating, "order": e.order}
-                for e in events
-            ],
-        }
-    )
+    return {
+        "user": user,
+        "model": live.version,
+        "aspects": _named_probabilities(live, probabilities),
+        "history": rows,
+        "events": [
+            {"item": e.item_id, "type": e.type, "time": as_datetime(e.time), "id": e.id}
+            | {"quantity": e.quantity, "rating": e.rating, "order": e.order}
+            for e in events
+        ],
+    }
+
+
+def _titled(live: LiveModel, index: int) -> Json:
+    return {"item": live.catalogue.ids[index], "title": live.catalogue.titles[index]}
+
+
+def _item(live: LiveModel, index: int) -> Json:
+    return _titled(live, index) | {
+        "categories": live.catalogue.categories[index],
+        "available": live.catalogue.available[index],
+        "new": index >= live.first_new_item,
+        "interactions": live.bundle.items.counts[index],
+        "aspects": _named_probabilities(live, live.scorer.weights.item_probabilities[index]),
+    }
+
+
+def _named_probabilities(live: LiveModel, probabilities: Floats | list[float]) -> list[Json]:
+    return [
+        {"aspect": aspect, "name": name, "probability": probabilities[aspect]}
+        for aspect, name in enumerate(live.aspect_names)
+    ]
