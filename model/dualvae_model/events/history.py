@@ -1,7 +1,7 @@
 """What one user, or one visitor, has done."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -123,8 +123,7 @@ class Histories(EventRows):
     ) -> "Histories":
         if isinstance(logged, bool):
             logged = constant(logged, np.bool_, len(rows.items))
-        columns = {field.name: getattr(rows, field.name) for field in fields(EventRows)}
-        return Histories(**columns, logged=logged, offsets=offsets, ordered=ordered)
+        return Histories(**vars(rows) | {"logged": logged, "offsets": offsets, "ordered": ordered})
 
     @staticmethod
     def of_pairs(
