@@ -4,7 +4,9 @@ from contextlib import closing, contextmanager
 import numpy as np
 import pytest
 from hypothesis import settings
+from typer.testing import CliRunner
 
+from dualvae.commands.cli import app
 from dualvae_model.errors import UserError
 from dualvae_model.events.log import open_log
 from dualvae_model.events.log.postgres import move_log
@@ -59,6 +61,18 @@ def wide(tmp_path_factory):
 @pytest.fixture
 def models(shop_models, tmp_path):
     return shutil.copytree(shop_models, tmp_path / "models")
+
+
+@pytest.fixture
+def command():
+    """Runs a command in this process, and returns what it printed. Its errors are raised."""
+
+    def run(*arguments):
+        result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return result.output
+
+    return run
 
 
 @contextmanager
