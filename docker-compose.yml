@@ -19,6 +19,28 @@ services:
       - ./data:/data:ro
       - models:/models
 
+  # After a failed first training this ends `up`, where the API would restart over the error.
+  has-model:
+    build:
+      context: .
+      dockerfile: docker/Dockerfile
+      target: api
+    command:
+      - sh
+      - -c
+      - |
+        test -e /models/current || test -e /models/reviews/current || {
+          echo "Error: there is no model to serve. For why, see: docker compose logs trainer" >&2
+          exit 1
+        }
+    volumes:
+      - models:/models:ro
+    depends_on:
+      trainer:
+        condition: service_completed_successfully
+        # A bad file must not keep the model that is already there from serving.
+        required: false
+
   redis:
     image: redis:8-alpine
     user: redis
@@ -51,10 +73,8 @@ services:
     volumes:
       - models:/models
     depends_on:
-      trainer:
+      has-model:
         condition: service_completed_successfully
-        # A bad file must not keep the model that is already there from serving.
-        required: false
       redis:
         condition: service_healthy
     healthcheck:

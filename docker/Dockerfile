@@ -28,7 +28,7 @@ CMD ["dualvae", "serve", "--models", "/models", "--host", "0.0.0.0"]
 
 FROM base AS trainer
 COPY --from=trainer-build /opt/venv /opt/venv
-COPY docker/train.sh /app/train.sh
+COPY --chmod=755 docker/train.sh /app/train.sh
 USER 10001
 RUN python -c "import dualvae_model.state, dualvae_training.reading"
 CMD ["dualvae", "--help"]

@@ -3,7 +3,7 @@ services:
   trainer:
     build:
       args:
-        TORCH_INDEX: https://pypi.org/simple
+        TORCH_INDEX: ${TORCH_INDEX:-https://pypi.org/simple}
     environment:
       DUALVAE_DEVICE: cuda
     deploy:

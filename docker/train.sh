@@ -2,6 +2,11 @@
 # Runs in the folder of the user's files. Trains on them, or on the sample if there are none.
 set -eu
 
+# A folder that can't be listed would look empty.
+if { [ -z "$DUALVAE_DATA" ] || [ -z "$DUALVAE_ITEMS" ]; } && ! ls >/dev/null 2>&1; then
+  echo "Error: the trainer's user ($(id -u)) can't read data/. Run: chmod -R a+rX data" >&2
+  exit 1
+fi
 if [ -z "$DUALVAE_DATA" ]; then
   if [ -z "$(ls)" ]; then
     exec dualvae demo --no-serve --models "$DUALVAE_MODELS"

@@ -1,5 +1,6 @@
 """The Compose file's own commands and environment, run as local processes."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -96,3 +97,40 @@ def test_only_the_api_is_published_and_only_on_loopback():
     ports = {name: service["ports"] for name, service in SERVICES.items() if "ports" in service}
     assert list(ports) == ["api"]
     assert all(port.startswith("127.0.0.1:") for port in ports["api"])
+
+
+def test_an_unreadable_folder_is_not_taken_for_an_empty_one(tmp_path):
+    (data := tmp_path / "data").mkdir(0o311)
+    result = subprocess.run(
+        ["/bin/sh"],
+        input=(ROOT / "docker" / "train.sh").read_text(),
+        cwd=data,
+        env={"PATH": os.defpath, "DUALVAE_DATA": "", "DUALVAE_ITEMS": "", "DUALVAE_MODELS": "m"},
+        user=None if os.getuid() else 10001,
+        capture_output=True,
+        text=True,
+    )
+    data.chmod(0o700)
+    assert result.returncode == 1
+    assert "chmod" in result.stderr
+
+
+def test_the_image_sets_the_scripts_mode_itself():
+    assert re.search(r"COPY --chmod=755 docker/train\.sh", (ROOT / "docker/Dockerfile").read_text())
+
+
+def test_the_api_starts_only_if_there_is_a_model_to_serve(stack, shop_models):
+    waits = SERVICES["api"]["depends_on"]
+    assert waits["has-model"] == {"condition": "service_completed_successfully"}
+    assert SERVICES["has-model"]["depends_on"]["trainer"]["required"] is False
+    assert "restart" not in SERVICES["has-model"]
+    command = list(map(stack.local, SERVICES["has-model"]["command"]))
+    refusal = subprocess.run(command, capture_output=True, text=True)
+    assert (refusal.returncode, "logs trainer" in refusal.stderr) == (1, True)
+    shutil.copytree(shop_models, stack.models, dirs_exist_ok=True)
+    assert subprocess.run(command).returncode == 0
+
+
+def test_the_gpu_override_takes_another_torch_index():
+    trainer = yaml.safe_load((ROOT / "docker/compose.gpu.yml").read_text())["services"]["trainer"]
+    assert trainer["build"]["args"]["TORCH_INDEX"].startswith("${TORCH_INDEX:-")

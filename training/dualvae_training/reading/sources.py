@@ -3,14 +3,22 @@
 import glob
 import hashlib
 import os
+import re
 import time
 from collections.abc import Sequence
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any, Protocol
 
 import pyarrow
 
 from dualvae_model.errors import UserError
+
+# What systems and editors leave beside a file. WSL shows an NTFS stream as `name:stream`.
+_SIDE_FILE = re.compile(
+    r".*[:\uf03a](Zone\.Identifier|SmartScreen|mshield|sec\.endpointdlp|com\.(apple|dropbox)\..*)"
+    r"|(\._|~\$|\.~lock\.).*|.*~|Thumbs\.db|desktop\.ini|\.DS_Store"
+)
 
 
 class Frame(Protocol):
@@ -33,7 +41,9 @@ def expand(sources: Sequence[Source]) -> list[Path | Frame]:
             parts[id(source)] = source
     if not parts:
         raise UserError("No file was given.")
-    return list(parts.values())
+    # A shell may have expanded the glob, so a named side file is read only if there is no other.
+    found = list(parts.values())
+    return [p for p in found if not (isinstance(p, Path) and _is_side_file(p))] or found
 
 
 def describe(source: Source) -> str:
@@ -86,12 +96,17 @@ def _from_pandas(column: Any) -> pyarrow.Array:
         return pyarrow.array(column.astype(object).map(str, na_action="ignore"), from_pandas=True)
 
 
+def _is_side_file(path: Path) -> bool:
+    return bool(_SIDE_FILE.fullmatch(path.name))
+
+
 def _files(path: Path) -> list[Path]:
     """An existing name is never a pattern."""
     if path.is_dir():
         raise UserError(f"{path} is a folder. Name its files, such as '{path / '*.csv'}'.")
     # Path.glob takes no absolute pattern.
-    matches = [path] if path.exists() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
+    globbed = map(Path, glob.iglob(str(path), recursive=True))  # noqa: PTH207
+    matches = [path] if path.exists() else filterfalse(_is_side_file, globbed)
     if found := sorted(match for match in matches if match.is_file()):
         return found
     raise UserError(
