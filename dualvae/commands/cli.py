@@ -13,6 +13,7 @@ from typer import Argument, Option
 from dualvae import __version__
 from dualvae.assignments import parse_assignments
 from dualvae.commands.model_options import with_options_of
+from dualvae.commands.stopping import exit_on_signals, private_tmpdir
 from dualvae.commands.terminal import note, say
 from dualvae.extras import install_advice
 from dualvae_model.errors import UserError
@@ -178,7 +179,8 @@ def evaluate(
     from dualvae.commands.evaluate import run_evaluation
 
     roles = parse_assignments("--column", columns)
-    run_evaluation(test, models, events, version, roles, min_rating, as_json)
+    with private_tmpdir():
+        run_evaluation(test, models, events, version, roles, min_rating, as_json)
 
 
 @app.command()
@@ -228,6 +230,7 @@ def move_log(events: Events = None, models: Models = MODELS) -> None:
 
 
 def main() -> None:
+    exit_on_signals()
     # Scoring multiplies small matrices, for which numpy's BLAS threads cost more than they save.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Torch's threads would spin at length for one that shares its core with a busy service.

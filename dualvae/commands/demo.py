@@ -1,9 +1,9 @@
 """`dualvae demo`: the whole job on the synthetic shop."""
 
-import tempfile
 from pathlib import Path
 
 from dualvae.commands.serve import run_server
+from dualvae.commands.stopping import private_tmpdir
 from dualvae.commands.terminal import note
 from dualvae.commands.train import train_once
 from dualvae.loading import load
@@ -21,8 +21,8 @@ def run_demo(models: Path, events: str | None, port: int | None) -> None:
     if not all(manifest.synthetic for manifest in directory.manifests()):
         raise UserError(f"{models} holds a model of real data, which the sample must not replace.")
     note("The demo uses a synthetic shop: its people and products are generated.")
-    with tempfile.TemporaryDirectory() as folder:
-        data, items = map(str, write_sample(Path(folder)))
+    with private_tmpdir() as folder:
+        data, items = map(str, write_sample(folder))
         settings = parse_settings("default", {})
         job = TrainingJob([data], items, models, settings, synthetic=True, events=events)
         train_once(job, models, "files")

@@ -1,10 +1,10 @@
 """`dualvae export`: the service's lists, or the latents, as a file."""
 
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
+from dualvae.commands.stopping import private_tmpdir, scratch_folder
 from dualvae.commands.terminal import note
 from dualvae.exporting import write_csv, write_latents, write_parquet
 from dualvae.loading import load
@@ -38,10 +38,11 @@ def run_export(
     else:
         from dualvae_training.reading import read_user_ids
 
-        user_ids = read_user_ids(users)
+        with private_tmpdir():
+            user_ids = read_user_ids(users)
     # Whoever reads last night's file never sees half of tonight's.
-    with tempfile.TemporaryDirectory(dir=out.parent, prefix=".export-") as folder:
-        draft = Path(folder) / "draft"
+    with scratch_folder(out.parent) as folder:
+        draft = folder / "draft"
         if latents:
             write_latents(draft, recommender, latents, user_ids)
         else:

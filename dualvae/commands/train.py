@@ -5,8 +5,6 @@ import os
 import platform
 import re
 import shlex
-import signal
-import sys
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -14,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from dualvae.commands import terminal
+from dualvae.commands.stopping import exit_on_signals, private_tmpdir
 from dualvae.commands.terminal import note, say, show_table
 from dualvae.publishing import HeldBack, Observer, Published, Step
 from dualvae.review_job import ReviewJob
@@ -67,7 +66,7 @@ def run_review_training(job: ReviewJob) -> None:
 
 def _train_every(job: TrainingJob, models: Path, seconds: float) -> None:
     """A bad night's file is reported, and the next round tries again."""
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    exit_on_signals(status=0)
     while True:
         started = time.monotonic()
         try:
@@ -107,7 +106,8 @@ def _run(
 ) -> None:
     started = time.monotonic()
     try:
-        published = job()
+        with private_tmpdir():
+            published = job()
     except HeldBack as error:
         report(error.manifest, time.monotonic() - started)
         raise

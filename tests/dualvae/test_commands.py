@@ -85,3 +85,11 @@ def test_the_service_imports_no_torch():
         "import sys, dualvae_service.app, dualvae.commands.serve; sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_a_users_own_modules_shadow_nothing(tmp_path):
+    for name in ("model", "service", "training"):
+        (tmp_path / f"{name}.py").write_text("raise SystemExit('shadowed')")
+    command = [sys.executable, "-m", "dualvae", "train", "missing.csv"]
+    result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+    assert result.stderr == "Error: No file matches missing.csv.\n"
