@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 from dualvae_model.errors import UserError
 from dualvae_model.store.files import Header, SomeManifest
 from dualvae_model.store.versions import VersionStore
+from dualvae_training import guard
 
 Step = TypeVar("Step")
 
@@ -47,10 +48,10 @@ class Published(Generic[SomeManifest]):
     is_current: bool  # It is not while another version is pinned.
 
 
-def publish(store: VersionStore[Any, Any], bundle: Any, held_back: str | None) -> Published[Any]:
-    """Store the bundle. With a reason to hold it back, this then raises `HeldBack`."""
-    manifest = bundle.manifest.model_copy(update={"held_back": held_back})
+def publish(store: VersionStore[Any, Any], bundle: Any, force: bool) -> Published[Any]:
+    """Store the bundle, and raise `HeldBack` if the guard objects. `force` sets a new baseline."""
+    manifest = guard.judge(bundle.manifest, None if force else guard.baseline(store))
     is_current = store.publish(replace(bundle, manifest=manifest))
-    if held_back:
+    if manifest.held_back:
         raise HeldBack(manifest)
     return Published(manifest, is_current)

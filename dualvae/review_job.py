@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from dualvae.publishing import Observer, Published, publish
@@ -11,7 +11,7 @@ from dualvae_model.networks.review_settings import ReviewSettings
 from dualvae_model.reviews.bundle import ReviewBundle, ReviewManifest
 from dualvae_model.store.versions import ModelDirectory
 from dualvae_training.dataset import Reviews
-from dualvae_training.guard import far_fewer_rows
+from dualvae_training.guard import with_sizes
 from dualvae_training.logged import LogContents, read_erasures
 from dualvae_training.reading import read_reviews
 from dualvae_training.settings import parse_review_settings
@@ -40,10 +40,9 @@ class ReviewJob:
             reviews, report = read_reviews(self.files, columns=self.columns, erased=logged.erased)
             self.observer.report(*report.lines())
             bundle = self._train(reviews, settings, store.path, logged)
-            reason = None
-            if not self.force and (old := store.current_manifest()):
-                reason = far_fewer_rows(len(reviews.ratings), old.counts["reviews"], old.version)
-            return publish(store, bundle, reason)
+            sizes = {"rows": report.rows_read, "reviews": len(reviews.ratings)}
+            bundle = replace(bundle, manifest=with_sizes(bundle.manifest, sizes))
+            return publish(store, bundle, self.force)
 
     def _train(
         self, reviews: Reviews, settings: ReviewSettings, folder: Path, log: LogContents

@@ -18,7 +18,7 @@ from dualvae_model.store.versions import ModelDirectory
 from dualvae_service.settings import read_settings
 from dualvae_training import reading
 from dualvae_training.dataset import Interactions, ItemFacts
-from dualvae_training.guard import reason_to_hold_back
+from dualvae_training.guard import sizes_in, with_sizes
 from dualvae_training.logged import LogContents, read_log
 from dualvae_training.reading import Source
 from dualvae_training.settings import Settings
@@ -68,8 +68,7 @@ class TrainingJob:
                     return None
                 contents = read_log(log, directory)
             bundle = self._train(contents, fingerprint, previous)
-            reason = None if self.force else reason_to_hold_back(bundle.manifest, previous)
-            return publish(directory, bundle, reason)
+            return publish(directory, bundle, self.force)
 
     def _train(self, log: LogContents, fingerprint: str, previous: Bundle | None) -> Bundle:
         self.observer.note("Reading")
@@ -93,7 +92,9 @@ class TrainingJob:
             memory_advice("width=32 --set batch=256"),
         ):
             settings = replace(self.settings, device=device.type)
-            return train(inputs, settings, previous, self.observer.track)
+            bundle = train(inputs, settings, previous, self.observer.track)
+        sizes = {"rows": report.rows_read, "listed items": len(listed)} | sizes_in(bundle)
+        return replace(bundle, manifest=with_sizes(bundle.manifest, sizes))
 
     def _read_items(self, data: Interactions) -> tuple[Mapping[str, ItemFacts], float]:
         """The items' facts by id, and the time at which their source was last changed."""

@@ -111,10 +111,12 @@ def test_a_truncated_file_is_held_back_and_cached_texts_need_no_encoder(
             return cache.execute("SELECT count(*) FROM vectors").fetchone()[0]
 
     monkeypatch.setattr(encoding, "_load", None)
-    (tmp_path / "few.csv").write_text("".join(reviews_file.read_text().splitlines(True)[:200]))
+    lines = reviews_file.read_text().splitlines(True)
     pointer, before = ModelDirectory(both_models).reviews.pointer(), cached()
-    with pytest.raises(UserError, match="far fewer rows"):
-        train_reviews(both_models, tmp_path / "few.csv", steps=1)
+    for kept in (len(lines) * 7 // 10, 200):
+        (tmp_path / "few.csv").write_text("".join(lines[:kept]))
+        with pytest.raises(UserError, match="far fewer rows"):
+            train_reviews(both_models, tmp_path / "few.csv", steps=1)
     assert ModelDirectory(both_models).reviews.pointer() == pointer
     assert 0 < cached() < before
 

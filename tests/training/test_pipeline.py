@@ -15,7 +15,6 @@ from dualvae_model.explaining import break_down, summary
 from dualvae_model.options import ListOptions
 from dualvae_model.recommender import Recommender
 from dualvae_model.store.versions import ModelDirectory
-from dualvae_training.guard import reason_to_hold_back
 from dualvae_training.logged import LogContents
 from dualvae_training.reading import read_interactions
 from dualvae_training.validation.split import hold_out
@@ -207,11 +206,3 @@ def test_a_truncated_export_is_kept_but_needs_force(sample, models, tmp_path):
         train(models, tenth)
     assert (directory.pointer(), len(directory.versions())) == (before, 2)
     assert train(models, tenth, force=True).version != before.version
-
-
-@pytest.mark.parametrize(("share", "users", "held"), [(0.5, 900, 1), (0.9, 900, 0), (0.5, 5, 0)])
-def test_much_worse_validation_holds_a_model_back(shop, share, users, held):
-    old = shop.bundle.manifest
-    changes = {"model": {"recall@20": share * old.validation.model["recall@20"]}, "users": users}
-    new = old.model_copy(update={"validation": old.validation.model_copy(update=changes)})
-    assert bool(reason_to_hold_back(new, shop.bundle)) == held

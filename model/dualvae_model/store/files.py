@@ -33,6 +33,7 @@ class Header(BaseModel, frozen=True):
     log_position: int
     log_stamp: int | None = None  # Of the log's commit at that position.
     held_back: str | None = None
+    recent_sizes: dict[str, list[int]] = {}  # Of the input files, by unit; this training's last.
     checksums: dict[str, str] = {}
 
 
