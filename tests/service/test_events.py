@@ -6,8 +6,9 @@ import random
 import time
 
 import pytest
+from typer.testing import CliRunner
 
-from dualvae.commands.evaluate import run_evaluation
+from dualvae.commands.cli import app
 from tests.conftest import servers
 from tests.harness import ids, train, wait_for
 
@@ -122,15 +123,13 @@ def test_a_rating_is_judged_on_the_training_s_scale(shop):
     assert [event["rating"] for event in shop.server.get("/users/bob")["events"]] == [4, 5, 0]
 
 
-def test_evaluation_judges_ratings_as_training_did(shop, tmp_path, capsys):
-    def tested_users(min_rating):
-        run_evaluation(
-            str(tmp_path / "test.csv"), shop.folder / "models", None, {}, min_rating, True
-        )
-        return json.loads(capsys.readouterr().out)["users"]
+def test_evaluation_judges_ratings_as_training_did(shop, tmp_path):
+    def tested_users(*options):
+        words = ["evaluate", tmp_path / "test.csv", "--models", shop.folder / "models", "--json"]
+        return json.loads(CliRunner().invoke(app, [*map(str, words), *options]).stdout)["users"]
 
     (tmp_path / "test.csv").write_text("user,item,rating\nx,i1,5\ny,i1,4\nz,i1,3\n")
-    assert (tested_users(None), tested_users(4)) == (1, 2)
+    assert (tested_users(), tested_users("--min-rating", "4")) == (1, 2)
 
 
 def test_a_compact_date_is_that_date(shop):

@@ -120,6 +120,7 @@ def test_training_folds_in_events_without_counting_them_twice(sample, models):
         models,
         Event("newcomer", "1", Signal.PURCHASE, now),
         Event("newcomer", "unheard-of", Signal.VIEW, now),
+        Event("another", "unheard-of", Signal.VIEW, now),
         Event("newcomer", "2", Signal.REJECTION, now),
         Event("newcomer", "3", Signal.NEUTRAL, now),
     )
