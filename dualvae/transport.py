@@ -60,16 +60,17 @@ class Transport:
 
         A request that is not `repeatable` is tried again only if it certainly never left.
         """
-        try:
-            request = self._http.build_request(
-                method,
-                "/".join(map(_encoded, segments)),
-                params=query or None,
-                content=None if body is None else as_json(body),
-                headers=None if body is None else {"Content-Type": "application/json"},
-            )
-        except httpx.InvalidURL:
-            raise UserError("The options are too long for a URL. Give fewer ids.") from None
+        request = self._http.build_request(
+            method,
+            "/".join(map(_encoded, segments)),
+            content=None if body is None else as_json(body),
+            headers=None if body is None else {"Content-Type": "application/json"},
+        )
+        if encoded := str(httpx.QueryParams(query)).encode():
+            try:
+                request.url = request.url.copy_with(query=encoded)
+            except httpx.InvalidURL:  # Thousands of ids pass httpx's limit, but not the service's.
+                request.extensions["target"] = request.url.raw_path + b"?" + encoded
         response = self._send(request, repeatable)
         if not response.is_success:
             raise self._error_of(response)
@@ -101,7 +102,11 @@ class Transport:
             return ServiceError(message, "bad_answer", status)
         if status == 404 and code != "not_found":  # That one means a wrong URL.
             return NotFound(code, detail)
-        return UserError(detail) if status in (413, 422) else ServiceError(detail, code, status)
+        return (
+            UserError(detail)
+            if status in (413, 414, 422, 431)
+            else ServiceError(detail, code, status)
+        )
 
 
 def _address(url: str) -> httpx.URL:
@@ -116,6 +121,4 @@ def _address(url: str) -> httpx.URL:
 
 def _encoded(segment: str | int) -> str:
     """Dots are escaped too, or the ids `.` and `..` would be read as steps along the path."""
-    if segment == "":
-        raise UserError("An id cannot be empty.")
     return quote(str(segment), safe="").replace(".", "%2E")

@@ -83,7 +83,10 @@ class Recommender:
         """What people who chose this item also choose."""
         query = SimilarQuery.parse({"item": item, **options})
         self._catch_up()
-        history, rules = NO_HISTORY.plus_chosen([self.item_index(query.item)], 0), self._rules(query)
+        history, rules = (
+            NO_HISTORY.plus_chosen([self.item_index(query.item)], 0),
+            self._rules(query),
+        )
         rules = replace(rules, excluded=np.append(rules.excluded, history.items))
         items = self._listed(history, self._page(history, query, rules), query, rules)
         return Similar(query.item, self.version, "similar", False, items)
@@ -154,7 +157,7 @@ class Recommender:
         """DualVAE's latents and aspect probabilities, of the given items or of all."""
         weights = self.live.scorer.weights
         item_ids = list(self.live.catalogue.ids) if items is None else _id_list(items)
-        rows, width = [self._index(item_id) for item_id in item_ids], weights.prototypes.shape[1]
+        rows, width = list(map(self.item_index, item_ids)), weights.prototypes.shape[1]
         latents = weights.item_latents[rows, :, :width] * np.float32(weights.latent_step)
         return Latents(item_ids, latents, weights.item_probabilities[rows])
 

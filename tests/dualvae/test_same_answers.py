@@ -62,7 +62,9 @@ def test_python_the_client_and_http_give_the_same_answers(served):
             over_http = server.get(f"/explain/42/{listed.item}")
             assert same(over_http, "explain", "42", listed.item).because
             posted("explain", history=["1", "3"], item=listed.item, boost=["1:2"])
-        posted("recommend", user="42", exclude=[str(item) for item in range(100, 9100)])
+        many = [str(item) for item in range(100, 9100)]
+        posted("recommend", user="42", exclude=many)
+        assert client.similar(1, exclude=many) == recommender.similar(1, exclude=many)
 
 
 @pytest.mark.parametrize("options", OPTIONS)
