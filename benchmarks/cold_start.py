@@ -64,7 +64,7 @@ def new_items(file: Path, folder: Path) -> None:
     for user_id, item_id in pairs(data, absent[data.items]):
         if user_id in users and item_id in live.catalogue.index:
             chose[users[user_id], live.catalogue.index[item_id] - live.first_new_item] = True
-    scores = np.array([live.scorer.profile(live.history(u)).scored(new, None)[0] for u in users])
+    scores = np.array([live.scorer.profile(live.history(u)).scores(new) for u in users])
     for label, (given, right) in {
         "each user's 20 best new items": (scores, chose),
         "each new item's 20 best users": (scores.T, chose.T),

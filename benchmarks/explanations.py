@@ -13,9 +13,9 @@ from sklearn.preprocessing import normalize
 from benchmarks.harness import evaluate, header, load, row, split_files, train
 from benchmarks.peers import fit_als
 from dualvae_model.events.history import NO_HISTORY
-from dualvae_model.explaining import REASONS, break_down
+from dualvae_model.explaining.parts import CITED_ITEMS, break_down
 from dualvae_model.live import LiveModel
-from dualvae_model.options import ListOptions
+from dualvae_model.recommender import Recommender
 from dualvae_training.reading import read_items
 
 USERS = 500
@@ -23,7 +23,7 @@ WELL_KNOWN = 20
 
 
 def sampled_users(live: LiveModel) -> np.ndarray:
-    enough = np.flatnonzero(np.diff(live.bundle.histories.offsets) > 2 * REASONS)
+    enough = np.flatnonzero(np.diff(live.bundle.histories.offsets) > 2 * CITED_ITEMS)
     return np.random.default_rng(0).permutation(enough)[:USERS]
 
 
@@ -45,12 +45,14 @@ def fidelity(live: LiveModel, als_settings: list[float]) -> None:
 
     models = {
         "dualvae": (
-            lambda items: profile(items).scored(everything, None)[0],
-            lambda items, top: [r.item for r in break_down(profile(items), top, None).reasons],
+            lambda items: profile(items).scores(everything),
+            lambda items, top: [r.item for r in break_down(profile(items), top, None).citations],
         ),
         "implicit ALS": (
             lambda items: als.item_factors @ als.recalculate_user(0, als_row(items)),
-            lambda items, top: [i for i, _ in als.explain(0, als_row(items), top, N=REASONS)[1]],
+            lambda items, top: [
+                i for i, _ in als.explain(0, als_row(items), top, N=CITED_ITEMS)[1]
+            ],
         ),
     }
     header("Fidelity", "removed", "median rank", "mean rank", "leaves the top 20")
@@ -63,9 +65,9 @@ def fidelity(live: LiveModel, als_settings: list[float]) -> None:
             cosines = (unit_items[items] @ unit_items[[top]].T).toarray().ravel()
             for kind, removed in {
                 "its explanation": explain(items, top),
-                "random": random.permutation(items)[:REASONS],
-                "most popular": items[np.argsort(-live.bundle.items.counts[items])[:REASONS]],
-                "nearest by cosine": items[np.argsort(-cosines)[:REASONS]],
+                "random": random.permutation(items)[:CITED_ITEMS],
+                "most popular": items[np.argsort(-live.bundle.items.counts[items])[:CITED_ITEMS]],
+                "nearest by cosine": items[np.argsort(-cosines)[:CITED_ITEMS]],
             }.items():
                 scores = score(items[~np.isin(items, removed)])
                 ranks.setdefault(kind, []).append(1 + (scores[unseen] > scores[top]).sum())
@@ -75,7 +77,7 @@ def fidelity(live: LiveModel, als_settings: list[float]) -> None:
 
 
 def top_aspects(live: LiveModel) -> dict[str, int]:
-    tops, items = live.scorer.weights.item_probabilities.argmax(axis=1), live.bundle.items
+    tops, items = live.scorer.dualvae.item_probabilities.argmax(axis=1), live.bundle.items
     return {items.ids[index]: tops[index] for index in np.flatnonzero(items.counts >= WELL_KNOWN)}
 
 
@@ -95,9 +97,8 @@ def steering(live: LiveModel) -> None:
     users, factors = sampled_users(live), (0, 0.5, 1, 2, 4)
 
     def lists(boost):
-        options = ListOptions(boost=boost)
-        rules = options.rules(live)
-        pages = [options.page(live, live.bundle.histories[user], rules) for user in users]
+        user_ids = [live.bundle.users.ids[user] for user in users]
+        pages = [row.ranked for row in Recommender(live).lists(user_ids, boost=boost)]
         return np.array([page.items for page in pages]), np.array([page.aspects for page in pages])
 
     items, leaders = lists([])

@@ -17,10 +17,12 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import split_files
 from dualvae_model.arrays import best
-from dualvae_training.fitting.popularity import popularity_of
+from dualvae_training.logged import LogContents
+from dualvae_training.pipeline import Inputs, prepare
 from dualvae_training.reading import read_interactions
+from dualvae_training.terms.data import TrainingData
 from dualvae_training.validation.metrics import CUTOFFS, figures
-from dualvae_training.validation.split import histories_of, hold_out, interest_matrix
+from dualvae_training.validation.split import hold_out
 
 Scores = Callable[[np.ndarray], np.ndarray]  # From rows of the matrix to (rows, items).
 
@@ -69,35 +71,40 @@ def bivae(user_items: csr_array, width: float, epochs: float, rate: float) -> Sc
     return lambda rows: (network.mu_theta[rows] @ network.mu_beta.T).numpy()
 
 
-def judge(scores: Scores, rows, seen, truths, item_count: int) -> dict[str, float]:
+def judge(scores: Scores, cases, item_count: int) -> dict[str, float]:
+    """A case is a row of the matrix, or -1 for an unknown user; its seen items; and its truth."""
+
     def lists():
-        for start in range(0, len(rows), 500):
-            part = rows[start : start + 500]
-            for row, line in zip(part, scores(part), strict=True):
-                line[seen[row].items] = -np.inf
+        for start in range(0, len(cases), 500):
+            rows, seen, _ = zip(*cases[start : start + 500], strict=True)
+            for items, line in zip(seen, scores(np.array(rows)), strict=True):
+                line[items] = -np.inf
                 yield best(line, max(CUTOFFS))
 
-    return figures(lists(), truths, item_count)
+    return figures(lists(), [truth for _, _, truth in cases], item_count)
 
 
 def main(name: str, folder: str, *candidates: str) -> None:
     train, test = (read_interactions([path])[0] for path in split_files(Path(folder)))
-    everything, item_count = np.ones(len(train.items), bool), len(train.item_ids)
+    everything, item_count = (
+        prepare(Inputs(train, LogContents(""), {})).training,
+        len(train.item_ids),
+    )
 
-    def fit(kept: np.ndarray, settings: str) -> Scores:
+    def fit(data: TrainingData, settings: str) -> Scores:
+        """An unknown user gets the recently popular items, as from dualvae."""
         if name == "popularity":
-            lately = popularity_of(train, kept).lately
-            return lambda rows: np.tile(lately, (len(rows), 1))
+            return lambda rows: np.tile(data.lately, (len(rows), 1))
         peer = {"ALS": als, "EASE": ease, "BiVAE": bivae}[name]
-        return peer(interest_matrix(train, kept), *map(float, settings.split(",")))
+        scores = peer(data.user_items, *map(float, settings.split(",")))
+        return lambda rows: np.where(rows[:, None] < 0, data.lately, scores(rows))
 
     def validated(settings: str) -> float:
-        split = hold_out(train, np.random.default_rng(0))
-        kept, held = (
-            histories_of(train, m, train.history_count) for m in (~split.held, split.held)
-        )
-        truths = [held[row].items for row in split.judged]
-        return judge(fit(split.fitted, settings), split.judged, kept, truths, item_count)["ndcg@20"]
+        split = hold_out(train, everything, np.random.default_rng(0))
+        cases = [(case.owner, case.history.items, case.targets) for case in split.cases]
+        return judge(fit(everything.with_rows(split.fitted), settings), cases, item_count)[
+            "ndcg@20"
+        ]
 
     settings = max(candidates, key=validated) if len(candidates) > 1 else candidates[0]
     start = time.perf_counter()
@@ -105,16 +112,14 @@ def main(name: str, folder: str, *candidates: str) -> None:
     seconds = time.perf_counter() - start
 
     users, items = ({i: n for n, i in enumerate(ids)} for ids in (train.user_ids, train.item_ids))
-    indices = np.array([items.get(item_id, -1) for item_id in test.item_ids])
-    seen = histories_of(train, everything, len(users))
-    tested = histories_of(test, test.signals > 0, len(test.user_ids))
-    truths = {}
+    indices, cases = np.array([items.get(item_id, -1) for item_id in test.item_ids]), []
     for row, user_id in enumerate(test.user_ids):
-        truth = indices[tested[row].items]
-        if len(truth := truth[~np.isin(truth, seen[users[user_id]].items)]):
-            truths[users[user_id]] = truth
-    result = judge(scores, np.array(list(truths)), seen, list(truths.values()), item_count)
-    print(json.dumps(result | {"seconds": seconds, "settings": settings}))
+        later, known = test.histories_table[row], users.get(user_id, -1)
+        seen = train.histories_table[known].items if known >= 0 else later.items[:0]
+        truth = indices[later.items[later.signals > 0]]
+        if len(truth := truth[~np.isin(truth, seen)]):
+            cases.append((known, seen, truth))
+    print(json.dumps(judge(scores, cases, item_count) | {"seconds": seconds, "settings": settings}))
 
 
 if __name__ == "__main__":

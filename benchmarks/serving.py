@@ -23,6 +23,7 @@ from benchmarks.peers import cornac_data, fit_als
 from dualvae_model.events.entries import ItemChange
 from dualvae_model.events.log import open_log
 from dualvae_model.live import LiveModel
+from dualvae_model.terms.sources import Sources
 
 DISTINCT = 60_000
 CATEGORIES = 10
@@ -35,7 +36,7 @@ class Traffic:
     def __init__(self, live: LiveModel, *, indices: bool) -> None:
         random, bundle = np.random.default_rng(0), live.bundle
         self.histories = [
-            bundle.histories[u].interests().items for u in range(len(bundle.users.ids))
+            Sources.of(bundle.histories[u]).items for u in range(len(bundle.users.ids))
         ]
         self.users, self.items = (
             list(range(len(ids))) if indices else ids

@@ -5,12 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import header, load, row
+import dualvae
+from benchmarks.harness import header, row
 from dualvae_model.arrays import best
 from dualvae_model.catalogue.rules import Rules
-from dualvae_model.events.history import NO_HISTORY
 from dualvae_model.options import ListOptions
-from dualvae_model.retrieval.ranking import ranking
 
 DEPTHS = (20, 500)
 
@@ -18,45 +17,45 @@ DEPTHS = (20, 500)
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", type=Path)
-    parser.add_argument("--users", type=int, default=300)
-    options = parser.parse_args()
-    live, random = load(options.models), np.random.default_rng(0)
-    item_count, aspects = live.scorer.item_count, live.scorer.aspect_count
-    anything = np.ones(item_count, bool)
+    parser.add_argument("--lists", type=int, default=300, help="for each case")
+    arguments = parser.parse_args()
+    recommender, random = dualvae.load(arguments.models), np.random.default_rng(0)
+    live, scorer = recommender.live, recommender.live.scorer
+    user_ids, item_ids = list(live.users), np.array(live.catalogue.ids)
 
-    def user():
-        return live.history(live.bundle.users.ids[random.integers(len(live.bundle.users.ids))])
+    def user(**options):
+        return {"user": user_ids[random.integers(len(user_ids))], **options}
 
-    def session(length):
-        return NO_HISTORY.plus([(item, 1, 0) for item in random.permutation(user().items)[:length]])
+    def items(count):
+        return random.choice(item_ids, min(count, 10_000), replace=False).tolist()
 
-    def boosted(history, factor, own):
-        probabilities = live.scorer.weights.item_probabilities[history.items].sum(axis=0)
-        aspect = probabilities.argmax() if own else random.integers(aspects)
-        boost = ListOptions(boost=[f"{aspect}:{factor}"]).factors(aspects)
-        return history, Rules(anything, boost=boost)
+    def muted():
+        asked = user()
+        return asked | {"boost": [f"{np.argmax(recommender.taste(asked['user']))}:0"]}
 
     cases = {
-        "plain": lambda: (user(), Rules(anything)),
-        "seen=include": lambda: (user(), Rules(anything, seen="include")),
-        "one-item history": lambda: (session(1), Rules(anything)),
-        "three-item history": lambda: (session(3), Rules(anything)),
-        "half of the items allowed": lambda: (user(), Rules(random.random(item_count) < 0.5)),
-        "a tenth allowed": lambda: (user(), Rules(random.random(item_count) < 0.1)),
-        "any aspect times 4": lambda: boosted(user(), 4, own=False),
-        "own aspect muted": lambda: boosted(user(), 0, own=True),
+        "a user": user,
+        "seen=include": lambda: user(seen="include"),
+        "one item, drawn uniformly": lambda: {"history": items(1)},
+        "three items, drawn uniformly": lambda: {"history": items(3)},
+        "many items excluded": lambda: user(exclude=items(len(item_ids) // 2)),
+        "any aspect times 4": lambda: user(boost=[f"{random.integers(scorer.aspect_count)}:4"]),
+        "own aspect muted": muted,
     }
-    header("Case", *(f"exact top {depth} found" for depth in DEPTHS))
+    header("Case", *(f"exact top {depth} found" for depth in DEPTHS), "worst top 20")
     for name, case in cases.items():
         found = []
-        for _ in range(options.users):
-            history, rules = case()
-            profile = live.scorer.profile(history)
-            items = np.flatnonzero(rules.eligible(history)).astype(np.int32)
-            exact = items[best(profile.scored(items, rules.boost)[0], max(DEPTHS))]
-            served = ranking(live.scorer, history, rules, max(DEPTHS)).items
+        for _ in range(arguments.lists):
+            asked = case()
+            served = [item.item for item in recommender.recommend(**asked, n=max(DEPTHS)).items]
+            posted = [live.catalogue.index[item_id] for item_id in asked.pop("history", ())]
+            history = live.history(asked.pop("user", None)).plus_chosen(posted)
+            rules = Rules.of(ListOptions(**asked), live.catalogue, scorer)
+            eligible = np.flatnonzero(rules.eligible(history)).astype(np.int32)
+            scores = scorer.profile(history).scores(eligible, rules.boost)
+            exact = item_ids[eligible[best(scores, max(DEPTHS))]]
             found.append([np.isin(exact[:depth], served[:depth]).mean() for depth in DEPTHS])
-        row(name, *(f"{share:.2%}" for share in np.mean(found, axis=0)))
+        row(name, *(f"{share:.2%}" for share in np.mean(found, axis=0)), f"{min(found)[0]:.0%}")
 
 
 if __name__ == "__main__":

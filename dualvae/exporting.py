@@ -22,26 +22,33 @@ def write_csv(
     path: Path, recommender: Recommender, user_ids: Sequence[str], options: Mapping[str, Any]
 ) -> None:
     """The columns of `recommend_all`, without pyarrow, which the base install lacks."""
-    catalogue, first_rank = recommender.live.catalogue, ListOptions.parse(options).offset + 1
+    catalogue, parsed = recommender.live.catalogue, ListOptions.parse(options)
     lists = recommender.lists(user_ids, **options)
     # Each id and title is escaped once, where `csv.writer` would do it in every row.
     ids = [_cell(item_id) for item_id in catalogue.ids]
     titles = [_cell(title or "") for title in catalogue.titles]
     with path.open("w", newline="", encoding="utf-8") as file:
-        file.write("user,rank,item,score,aspect,title,model,source\r\n")
+        file.write(
+            f"user,rank,item,score,aspect,title,model,source{',reason' * parsed.because}\r\n"
+        )
         for entry in lists:
-            user, end = _cell(entry.user), f"{recommender.version},{entry.source}\r\n"
+            user, end = _cell(entry.user), f"{recommender.version},{entry.source}"
             ranked = entry.ranked
             # As the API spells them.
             scores = orjson.dumps(ranked.scores, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].decode()
             rows = zip(
-                count(first_rank), ranked.items.tolist(), scores.split(","), ranked.aspects.tolist()
+                count(parsed.offset + 1),
+                ranked.items.tolist(),
+                scores.split(","),
+                ranked.aspects.tolist(),
             )
             lines = [
                 f"{user},{rank},{ids[item]},{score},{aspect},{titles[item]},{end}"
                 for rank, item, score, aspect in rows
             ]
-            file.write("".join(lines))
+            if entry.reasons:
+                lines = [f"{a},{_cell(b)}" for a, b in zip(lines, entry.reasons, strict=True)]
+            file.write("\r\n".join([*lines, ""]))
 
 
 def write_parquet(

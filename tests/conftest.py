@@ -34,7 +34,7 @@ def sample(tmp_path_factory):
 def shop_models(sample, tmp_path_factory):
     """The default model of the sample. Tests that write take a copy, through `models`."""
     folder = tmp_path_factory.mktemp("shop") / "models"
-    train(folder, *sample, base={}, half_life=0)  # So that a history's order does not matter.
+    train(folder, *sample, base={})
     return folder
 
 

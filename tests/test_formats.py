@@ -15,6 +15,20 @@ from tests.harness import cli, train
 ARCHIVES = sorted(Path(__file__).with_name("fixtures").glob("format-*.tar.xz"))
 
 
+def without_the_split(path, answer):
+    """Format 1 divided a score among the aspects by another rule. The scores must still hold."""
+    if path.startswith("/recommend"):
+        for item in answer["items"]:
+            del item["aspect"]
+    elif path.startswith("/explain"):
+        kept = ("aspect", "name", "user_probability", "item_probability")
+        aspects = sorted(answer["aspects"], key=lambda aspect: aspect["aspect"])
+        answer["parts"] = [sum(aspect[part] for aspect in aspects) for part in ("latent", "links")]
+        answer["aspects"] = [{name: aspect[name] for name in kept} for aspect in aspects]
+        answer["because"] = sorted(cited["item"] for cited in answer["because"])
+    return answer
+
+
 def assert_holds(found, expected):
     """Later versions may add fields."""
     if isinstance(expected, dict):
@@ -42,6 +56,7 @@ def test_a_stored_directory_serves_as_it_did_and_retrains(
         cli("move-log", "--models", models, "--events", url)
     server = serve(models, DUALVAE_EVENTS=url or "")
     for path, expected in json.loads((models / "answers.json").read_text()).items():
-        assert_holds(server.http.get(path).json(), expected)
+        found = server.http.get(path).json()
+        assert_holds(without_the_split(path, found), without_the_split(path, expected))
     live = train(models, *sample, force=True, events=url)
     assert (live.knows("newcomer"), live.knows("42")) == (True, False)

@@ -174,13 +174,19 @@ def evaluate(
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
     columns: Columns = None,
     min_rating: MinRating = None,
+    seen: Annotated[
+        Literal["exclude", "include", "only"], Option(help="Which lists to measure.")
+    ] = "exclude",
+    cutoffs: Annotated[list[int] | None, Option("-n", help="Also measure at this length.")] = None,
 ) -> None:
     """Measure a model's lists against held-out interactions."""
     from dualvae.commands.evaluate import run_evaluation
 
     roles = parse_assignments("--column", columns)
     with private_tmpdir():
-        run_evaluation(test, models, events, version, roles, min_rating, as_json)
+        run_evaluation(
+            test, models, events, version, roles, min_rating, as_json, seen, cutoffs or []
+        )
 
 
 @app.command()

@@ -7,6 +7,7 @@ from pathlib import Path
 from dualvae.commands.terminal import note, show_table
 from dualvae.loading import load
 from dualvae_model.events.signals import vocabulary
+from dualvae_model.options import Seen
 from dualvae_service.settings import read_settings
 from dualvae_training.reading import read_interactions
 from dualvae_training.validation.evaluation import evaluate
@@ -20,8 +21,11 @@ def run_evaluation(
     columns: Mapping[str, str],
     min_rating: float | None,
     as_json: bool,
+    seen: Seen,
+    cutoffs: list[int],
 ) -> None:
-    live = load(models, version=version, events=events).live
+    recommender = load(models, version=version, events=events)
+    live = recommender.live
     types = vocabulary(read_settings().event_types)
     data, report = read_interactions(
         [test],
@@ -31,7 +35,7 @@ def run_evaluation(
         rating_rule=live.bundle.manifest.rating_rule,
     )
     note(*report.lines())
-    figures = evaluate(live, data)
+    figures = evaluate(recommender, data, seen, cutoffs)
     if as_json:
         print(json.dumps(figures | {"model": live.version}))
     else:

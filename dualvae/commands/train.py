@@ -127,14 +127,18 @@ def _report(manifest: Manifest, seconds: float) -> None:
     label = " on the synthetic sample" if manifest.synthetic else ""
     say("", f"Trained model {manifest.version}{label} in {seconds:.0f} s: {counts}.")
     if validation := manifest.validation:
-        say(f"Held out {validation.held_out}, for {validation.users:,} users:")
+        say(f"Held out {validation.held_out}, for {validation.users:,} histories:")
         rows = {"this model": validation.model, "popularity": validation.popularity}
+        if validation.model_with_seen and validation.popularity_with_seen:
+            rows["this model, seen=include"] = validation.model_with_seen
+            rows["popularity, seen=include"] = validation.popularity_with_seen
         show_table(
             ["", *validation.model],
             [[name, *(f"{value:.4f}" for value in row.values())] for name, row in rows.items()],
         )
     else:
         say("No history is long enough to hold anything out, so there are no validation figures.")
+    say(f"The score's terms: {', '.join(manifest.blend.weights)}.")
     show_table(
         ["aspect", "items", "name"],
         [[str(number), f"{a.size:,}", a.name] for number, a in enumerate(manifest.aspects)],

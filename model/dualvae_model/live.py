@@ -7,7 +7,6 @@ from dualvae_model.events.history import History
 from dualvae_model.events.signals import Signal
 from dualvae_model.events.users import LiveUsers
 from dualvae_model.store.bundle import Bundle
-from dualvae_model.terms.profiles import Scorer
 
 
 class LiveModel:
@@ -15,7 +14,7 @@ class LiveModel:
 
     def __init__(self, bundle: Bundle) -> None:
         self.bundle, self.version = bundle, bundle.manifest.version
-        self.scorer = Scorer(bundle.weights, bundle.manifest.formula, bundle.sketch)
+        self.scorer = bundle.scorer()
         self.catalogue = Catalogue(bundle.items)
         self.first_new_item = len(bundle.items.ids) - bundle.manifest.counts["new_items"]
         self.aspect_names = [aspect.name for aspect in bundle.manifest.aspects]

@@ -59,7 +59,7 @@ class BoostOptions(Options):
         default_factory=list,
         max_length=256,
         fail_fast=True,
-        description="`ASPECT:FACTOR`, such as `1:2.5`, multiplies an aspect's score. 0 mutes it.",
+        description="`ASPECT:FACTOR`, such as `1:2.5`, multiplies an aspect's part. 0 mutes it.",
     )
 
 
@@ -74,6 +74,7 @@ class ListOptions(BoostOptions):
     diversity: float = Field(
         default=0, ge=0, le=1, description="From 0 to 1: spreads the list over the aspects."
     )
+    because: bool = Field(default=False, description="Give each item a `reason` for a customer.")
 
 
 class ListQuery(ListOptions):

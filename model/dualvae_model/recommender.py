@@ -1,24 +1,23 @@
 """The one object that answers every question. Routes, commands and Python programs all call it."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dualvae_model.arrays import Ranked, shortest_floats
+from dualvae_model.arrays import shortest_floats
 from dualvae_model.catalogue.rules import Rules, boost_factors
 from dualvae_model.errors import NotFound, UserError
 from dualvae_model.events.history import NO_HISTORY, History
-from dualvae_model.explaining import explanation
+from dualvae_model.explaining.explanation import explanation
+from dualvae_model.listing import Listing
 from dualvae_model.live import LiveModel
 from dualvae_model.options import (
-    DEEPEST,
     ExplainQuery,
     ListOptions,
-    ListQuery,
     RankQuery,
     RecommendQuery,
     SimilarQuery,
@@ -33,9 +32,8 @@ from dualvae_model.results import (
     Similar,
     UserList,
 )
-from dualvae_model.retrieval.ranking import in_order, profile_for, ranking, source_of
 from dualvae_model.store.saving import save_bundle
-from dualvae_model.terms.profiles import Personal
+from dualvae_model.terms.sources import Sources
 
 if TYPE_CHECKING:
     import pyarrow
@@ -74,21 +72,23 @@ class Recommender:
         """
         query = RecommendQuery.parse({"user": user, **options})
         self._catch_up()
-        (history, ignored), rules = self._history(query), self._rules(query)
-        items = self._listed(history, self._page(history, query, rules), query, rules)
-        source = source_of(history, query.seen)
-        return Recommendations(query.user, self.version, source, False, items, ignored)
+        history, ignored = self._history(query)
+        owner = None if query.history else query.user
+        listing = Listing(self.live, history, self._rules(query), owner)
+        items = listing.items(listing.page(query), query)
+        return Recommendations(query.user, self.version, listing.source, False, items, ignored)
 
     def similar(self, item: AnyId, **options: Any) -> Similar:
         """What people who chose this item also choose."""
         query = SimilarQuery.parse({"item": item, **options})
         self._catch_up()
-        history, rules = (
-            NO_HISTORY.plus_chosen([self.item_index(query.item)], 0),
-            self._rules(query),
-        )
+        index, rules = self.item_index(query.item), self._rules(query)
+        history = NO_HISTORY.plus_chosen([index])
         rules = replace(rules, excluded=np.append(rules.excluded, history.items))
-        items = self._listed(history, self._page(history, query, rules), query, rules)
+        listing = Listing(self.live, history, rules)
+        items = listing.items(listing.page(query), query.model_copy(update={"because": False}))
+        for listed in items if query.because else ():
+            listed.reason = f"Similar to {self.live.catalogue.label(index)}."
         return Similar(query.item, self.version, "similar", False, items)
 
     def rank(self, items: Iterable[AnyId], **options: Any) -> Recommendations:
@@ -100,20 +100,16 @@ class Recommender:
         if query.user is None and "history" not in query.model_fields_set:
             raise UserError("Give a user, a history, or both.")
         self._catch_up()
-        (history, ignored), rules = self._history(query), self._rules(query)
-        catalogue = self.live.catalogue
+        (history, ignored), catalogue = self._history(query), self.live.catalogue
         known, unknown = catalogue.known(query.items)
-        indices = np.array(sorted(known), np.int32)
-        indices = indices[rules.eligible(history)[indices]]
-        profile = profile_for(self.live.scorer, history, query.seen)
-        ranked = in_order(profile, rules, indices, len(indices))
-        listed = self._listed(history, ranked, query, rules) + [
+        listing = Listing(self.live, history, self._rules(query))
+        listed = listing.items(listing.in_order(known), query) + [
             ListedItem(i, None, catalogue.untrained.get(i, {}).get("title"), None, False)
             for i in catalogue.allowed_untrained(unknown, query.category, query.exclude)
         ]
         end = query.offset + query.n if "n" in query.model_fields_set else None
-        source, page = source_of(history, query.seen), listed[query.offset : end]
-        return Recommendations(query.user, self.version, source, False, page, ignored)
+        page = listed[query.offset : end]
+        return Recommendations(query.user, self.version, listing.source, False, page, ignored)
 
     def explain(
         self, user: AnyId | None = None, item: AnyId | None = None, **options: Any
@@ -138,9 +134,10 @@ class Recommender:
         rules, live = self._rules(parsed), self.live
 
         def list_for(user_id: str) -> UserList:
-            history = live.history(user_id)
-            ranked = self._page(history, parsed, rules)
-            return UserList(user_id, source_of(history, parsed.seen), ranked)
+            listing = Listing(live, live.history(user_id), rules, user_id)
+            ranked = listing.page(parsed)
+            reasons = listing.reasons(ranked) if parsed.because else None
+            return UserList(user_id, listing.source, ranked, reasons)
 
         return map(list_for, list(live.users) if users is None else _id_list(users))
 
@@ -151,38 +148,37 @@ class Recommender:
         from dualvae_model.tables import lists_table
 
         lists = list(self.lists(users, **options))
-        return lists_table(self.live, lists, ListOptions.parse(options).offset + 1)
+        return lists_table(self.live, lists, ListOptions.parse(options))
 
     def item_latents(self, items: Iterable[AnyId] | None = None) -> Latents:
         """DualVAE's latents and aspect probabilities, of the given items or of all."""
-        weights = self.live.scorer.weights
+        dualvae = self.live.scorer.dualvae
         item_ids = list(self.live.catalogue.ids) if items is None else _id_list(items)
-        rows, width = list(map(self.item_index, item_ids)), weights.prototypes.shape[1]
-        latents = weights.item_latents[rows, :, :width] * np.float32(weights.latent_step)
-        return Latents(item_ids, latents, weights.item_probabilities[rows])
+        rows, width = list(map(self.item_index, item_ids)), dualvae.prototypes.shape[1]
+        latents = dualvae.item_latents[rows, :, :width] * np.float32(dualvae.latent_step)
+        return Latents(item_ids, latents, dualvae.item_probabilities[rows])
 
     def user_latents(self, users: Iterable[AnyId] | None = None) -> Latents:
         """The same for users, encoded from their history as it is now. Unknown ones are omitted."""
         self._catch_up()
-        scorer, asked = self.live.scorer, self.live.users if users is None else _id_list(users)
+        dualvae, asked = (
+            self.live.scorer.dualvae,
+            self.live.users if users is None else _id_list(users),
+        )
         user_ids = list(filter(self.live.knows, asked))
-        aspects, width = scorer.weights.prototypes.shape
+        aspects, width = dualvae.prototypes.shape
         latents = np.zeros((len(user_ids), aspects, width), np.float32)
         probabilities = np.full((len(user_ids), aspects), 1 / aspects, np.float32)
         for row, user_id in enumerate(user_ids):
-            if isinstance(profile := scorer.profile(self.live.history(user_id)), Personal):
-                latents[row] = profile.encoding.vectors[:, :width]
-                probabilities[row] = profile.encoding.probabilities
+            if sources := Sources.of(self.live.history(user_id)):
+                latents[row], probabilities[row] = dualvae.encode(sources)[:2]
         return Latents(user_ids, latents, probabilities)
 
     def taste(self, user: AnyId) -> list[float]:
         """A user's aspect probabilities, which are all equal if nothing interested them."""
         self._catch_up()
-        scorer = self.live.scorer
-        profile = scorer.profile(self.live.history(str(user)))
-        if isinstance(profile, Personal):
-            return list(shortest_floats(profile.encoding.probabilities))
-        return [1 / scorer.aspect_count] * scorer.aspect_count
+        profile = self.live.scorer.profile(self.live.history(str(user)))
+        return list(shortest_floats(profile.probabilities))
 
     def save(self, models: str | Path) -> None:
         """Store the model in a directory, as its current version, for `load` or `dualvae serve`."""
@@ -201,32 +197,15 @@ class Recommender:
         history = self.live.history(visitor.user)
         if not visitor.history:
             return history, []
-        known, ignored = self.live.catalogue.known(visitor.history)
-        return history.plus_chosen(known, time.time()), ignored
+        indices = list(map(self.live.catalogue.index.get, visitor.history))
+        ignored = {
+            i: None for i, index in zip(visitor.history, indices, strict=True) if index is None
+        }
+        known = [index for index in indices if index is not None]
+        return history.plus_chosen(known, time.time()), list(ignored)
 
     def _rules(self, options: ListOptions) -> Rules:
-        return Rules.of(options, self.live.catalogue, self.live.scorer.aspect_count)
-
-    def _page(self, history: History, options: ListOptions, rules: Rules) -> Ranked:
-        if options.offset + options.n > DEEPEST:
-            raise UserError(f"offset + n is at most {DEEPEST}.")
-        depth = options.offset + options.n
-        return ranking(self.live.scorer, history, rules, depth)[options.offset :]
-
-    def _listed(
-        self, history: History, ranked: Ranked, query: ListQuery, rules: Rules
-    ) -> list[ListedItem]:
-        ids, titles = self.live.catalogue.ids, self.live.catalogue.titles
-        first_new = self.live.first_new_item
-        breakdowns: Sequence[list[float] | None] = [None] * len(ranked)
-        if query.breakdown:
-            profile = profile_for(self.live.scorer, history, query.seen)
-            breakdowns = shortest_floats(profile.scored(ranked.items, rules.boost)[1])
-        columns = (ranked.items.tolist(), shortest_floats(ranked.scores), ranked.aspects.tolist())
-        return [
-            ListedItem(ids[index], score, titles[index], aspect, index >= first_new, parts)
-            for index, score, aspect, parts in zip(*columns, breakdowns, strict=True)
-        ]
+        return Rules.of(options, self.live.catalogue, self.live.scorer)
 
 
 def _id_list(ids: Iterable[AnyId]) -> list[str]:

@@ -20,11 +20,14 @@ class ListedItem:
     aspect: Annotated[int | None, Field(description="The aspect that adds most to the score.")]
     new: bool
     aspect_scores: Annotated[list[float] | None, Field(description="With `breakdown`.")] = None
+    reason: Annotated[str | None, Field(description="With `because`.")] = None
 
     def __post_init__(self) -> None:
         # What was not asked for stays out of the JSON, and still reads as None.
         if self.aspect_scores is None:
             del self.aspect_scores
+        if self.reason is None:
+            del self.reason
 
 
 @dataclass
@@ -106,8 +109,11 @@ class Explanation:
     seen: bool
     new: bool
     aspects: list[AspectScore]
+    terms: Annotated[dict[str, float], Field(description="The score by term.")]
     because: list[Because]
+    rest: Annotated[float, Field(description="What uncited history and popularity add.")]
     summary: str
+    reason: Annotated[str, Field(description="A sentence for a customer.")]
     review: Annotated[Rating | None, Field(description="If a review model knows the pair.")]
     ignored: Ignored
 
@@ -126,3 +132,4 @@ class UserList(NamedTuple):
     user: str
     source: Source
     ranked: Ranked
+    reasons: list[str] | None  # With `because`.

@@ -6,14 +6,15 @@ import numpy as np
 import pyarrow
 
 from dualvae_model.live import LiveModel
+from dualvae_model.options import ListOptions
 from dualvae_model.results import Latents, UserList
 
 
-def lists_table(live: LiveModel, lists: Sequence[UserList], first_rank: int) -> pyarrow.Table:
+def lists_table(live: LiveModel, lists: Sequence[UserList], options: ListOptions) -> pyarrow.Table:
     """One row for each place of each list."""
     lengths = np.array([len(entry.ranked) for entry in lists], np.int64)
     owners = np.repeat(np.arange(len(lists)), lengths)
-    ranks = np.arange(len(owners)) - (lengths.cumsum() - lengths)[owners] + first_rank
+    ranks = np.arange(len(owners)) - (lengths.cumsum() - lengths)[owners] + options.offset + 1
 
     def joined(name: str, kind: type) -> pyarrow.Array:
         parts = [getattr(entry.ranked, name) for entry in lists]
@@ -23,7 +24,7 @@ def lists_table(live: LiveModel, lists: Sequence[UserList], first_rank: int) -> 
         return pyarrow.array(values, pyarrow.large_string()).take(rows)
 
     items = joined("items", np.int32)
-    return pyarrow.table(
+    table = pyarrow.table(
         {
             "user": texts([entry.user for entry in lists], owners),
             "rank": ranks.astype(np.int32),
@@ -35,6 +36,10 @@ def lists_table(live: LiveModel, lists: Sequence[UserList], first_rank: int) -> 
             "source": texts([entry.source for entry in lists], owners),
         }
     )
+    if not options.because:
+        return table
+    reasons = [reason for entry in lists for reason in entry.reasons or ()]
+    return table.append_column("reason", pyarrow.array(reasons, pyarrow.large_string()))
 
 
 def latents_table(latents: Latents, id_column: str, version: str) -> pyarrow.Table:

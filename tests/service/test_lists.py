@@ -32,7 +32,7 @@ def test_an_unknown_user_gets_the_popular_list_and_no_explanation(api):
 
 
 def test_a_posted_history_gives_the_trained_users_list(api):
-    history = [row["item"] for row in api.get("/users/42")["history"]]
+    history = [row["item"] for row in reversed(api.get("/users/42")["history"])]
     answer = api.call("POST", "/recommend", {"history": [*history, "nothing"]})
     assert (answer["items"], answer["ignored"]) == (api.get("/recommend/42")["items"], ["nothing"])
     top = ids(answer)[0]

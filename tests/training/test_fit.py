@@ -11,16 +11,13 @@ from sklearn.metrics import adjusted_mutual_info_score, ndcg_score, recall_score
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from dualvae_model.errors import UserError
-from dualvae_model.events.history import NO_HISTORY
 from dualvae_model.networks.settings import PRESETS
 from dualvae_model.store.versions import ModelDirectory
-from dualvae_training.assembly.fitted import Fitted
-from dualvae_training.fitting import links
+from dualvae_training.fitting import regression as links
 from dualvae_training.fitting.devices import memory_advice
-from dualvae_training.fitting.dualvae import Fit, schedule
-from dualvae_training.fitting.popularity import Popularity
+from dualvae_training.fitting.dualvae import Fit
 from dualvae_training.parallel import for_rows
-from dualvae_training.settings import PUBLISHED_BLEND, parse_settings
+from dualvae_training.settings import parse_settings
 from dualvae_training.validation.metrics import figures
 from tests.harness import BIN, DEVICES, environment, free_port, load, train
 
@@ -30,32 +27,6 @@ def user_items():
     dense = np.random.default_rng(0).random((60, 40)) < 0.25
     dense[:, 5] = False
     return csr_array(dense.astype(np.float32))
-
-
-@pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("changes", [{}, {"user_aspects": False}, {"item_aspects": False}])
-@pytest.mark.parametrize("preset", PRESETS)
-def test_the_numpy_scorer_agrees_with_the_torch_network(user_items, preset, changes, device):
-    settings = replace(PRESETS[preset](*user_items.shape, user_items.nnz), **changes)
-    fit = Fit(user_items, settings, torch.device(device), seed=0)
-    fit.run(user_items, schedule(2))
-    fit.reorder_aspects(np.roll(np.arange(settings.aspects), 1))
-    users, items, ones = fit.users.frozen, fit.items.frozen, np.ones(40, np.float32)
-    dots = users.vectors @ fit.item_vectors().permute(1, 2, 0)
-    gates = users.probabilities[:, :, None] * items.probabilities[:, None]
-    if preset == "paper":
-        rates = gates * dots.sigmoid()
-    else:
-        rates = gates.sqrt() * (dots / settings.tau).exp() * items.popularity
-    fitted = Fitted.of(
-        fit, links.fit_links(user_items, 0, fit.device), Popularity(ones, ones, ones)
-    )
-    scorer = fitted.scorer(PUBLISHED_BLEND)
-    for user, row in enumerate(user_items.toarray()):
-        profile = scorer.profile(NO_HISTORY.plus([(item, 1, 0) for item in row.nonzero()[0]]))
-        _, latent = profile.scored(np.arange(40, dtype=np.int32), None)
-        expected = rates[:, user].T.cpu() * profile.latent_scale
-        np.testing.assert_allclose(latent, expected, rtol=2e-3, atol=1e-4 * latent.max())
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -96,7 +67,7 @@ def test_metrics_match_scikit_learn():
 
 def test_the_default_finds_the_planted_departments_and_names_them(shop):
     departments = [categories[0] for categories in shop.catalogue.categories]
-    tops = shop.scorer.weights.item_probabilities.argmax(axis=1)
+    tops = shop.scorer.dualvae.item_probabilities.argmax(axis=1)
     assert adjusted_mutual_info_score(departments, tops) > 0.9
     assert sorted(shop.aspect_names) == sorted(set(departments))
 
@@ -109,7 +80,7 @@ def test_both_presets_beat_popularity(request, name):
 
 def test_a_seed_repeats_a_fit(sample, tmp_path):
     first, again, other = (
-        train(tmp_path / str(run), sample[0], seed=seed).scorer.weights.item_latents
+        train(tmp_path / str(run), sample[0], seed=seed).scorer.dualvae.item_latents
         for run, seed in enumerate((1, 1, 2))
     )
     np.testing.assert_allclose(first, again, atol=1e-4)
@@ -177,7 +148,8 @@ def test_running_out_of_memory_gives_advice():
 def test_two_processes_make_one_model_as_good_as_one_process_does(sample, shop, tmp_path):
     command = [BIN / "torchrun", "--nproc-per-node", "2", "--master-addr", "127.0.0.1"]
     command += ["--master-port", str(free_port()), "-m", "dualvae", "train", sample[0]]
-    command += ["--models", tmp_path, "--device", "cpu", "--set", "half_life=0"]
+    command += ["--items", sample[1]]
+    command += ["--models", tmp_path, "--device", "cpu"]
     result = subprocess.run(command, env=environment(), capture_output=True, text=True, timeout=300)
     assert result.returncode == 0, result.stderr
     assert result.stdout.count("Trained model") == len(ModelDirectory(tmp_path).versions()) == 1

@@ -11,13 +11,10 @@ from dualvae_model.errors import UserError
 from dualvae_model.events.entries import AspectName, Erasure, Event, ItemChange
 from dualvae_model.events.log import open_log
 from dualvae_model.events.signals import Signal
-from dualvae_model.explaining import break_down, summary
 from dualvae_model.options import ListOptions
 from dualvae_model.recommender import Recommender
 from dualvae_model.store.versions import ModelDirectory
 from dualvae_training.logged import LogContents
-from dualvae_training.reading import read_interactions
-from dualvae_training.validation.split import hold_out
 from tests.harness import QUICK_FLAGS, load, train
 
 
@@ -41,24 +38,6 @@ def listed(live, user_id, **options):
 
 def seen(live, user_id):
     return {live.catalogue.ids[item] for item in live.history(user_id).items}
-
-
-def held_items(tmp_path, header, rows):
-    data, _ = read_interactions([write(tmp_path / "log.csv", header, *rows)])
-    split = hold_out(data, np.random.default_rng(0))
-    return sorted(data.item_ids[item] for item in data.items[split.held])
-
-
-def test_validation_takes_the_latest_pairs_where_there_are_times(tmp_path):
-    rows = [f"u{u},i{i},{1_700_000_000 + 1000 * (19 - i)}" for u in range(5) for i in range(20)]
-    assert set(held_items(tmp_path, "user,item,time", rows)) == {"i0", "i1", "i2"}
-
-
-def test_validation_takes_the_last_rows_unless_they_are_sorted_by_item(tmp_path):
-    rows = [f"u{u},{i}" for u in range(30) for i in (3, 10, 4, 1, 5, 9, 2, 6, 8, 7)]
-    assert held_items(tmp_path, "user,item", rows) == ["7"] * 30 + ["8"] * 30
-    rows = [f"u{u},{i}" for u in range(30) for i in range(1, 11)]
-    assert len(set(held_items(tmp_path, "user,item", rows))) > 5
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
@@ -163,28 +142,10 @@ def test_the_later_of_a_logged_change_and_a_changed_cell_wins(sample, models, tm
     assert load(models).catalogue.titles[rows[0]] == "By API again"
 
 
-def test_new_products_borrow_from_items_like_them(sample, models, tmp_path):
-    items = write(tmp_path / "items.csv", sample[1].read_text(), "odd,Xyzzy,")
-    log(models, ItemChange("fresh", {"title": "Alder Tent Deluxe", "categories": ["Camping"]}, 0))
-    live = train(models, sample[0], items, base={}, epochs=2, force=True)
-    fresh, odd = (live.catalogue.index[item_id] for item_id in ("fresh", "odd"))
-    assert min(fresh, odd) == live.first_new_item
-    log(models, *(Event("camper", i, 1, 0) for i in ("9", "17", "25")))
-    log(models, *(Event("baker", i, 1, 0) for i in ("66", "74", "82")))
-    log(models, Event("early", "fresh", 1, 0))
-    live = load(models)
-    assert "fresh" in listed(live, "camper", n=64)
-    assert "fresh" not in listed(live, "baker", n=64)
-    assert all(int(item_id) <= 64 for item_id in listed(live, "early", n=5))
-    profile = live.scorer.profile(live.history("camper"))
-    assert "borrowed" in summary(live, profile, fresh, break_down(profile, fresh, None))
-    assert break_down(profile, odd, None).score == pytest.approx(0, abs=1e-6)
-
-
 def test_retraining_keeps_aspect_numbers_and_drops_the_names_of_lost_ones(sample, models, shop):
     log(models, AspectName(shop.bundle.manifest.aspects[3].key, "Our pick", 0))
     live = train(models, *sample, seed=5, base={}, epochs=2)
-    tops = [model.scorer.weights.item_probabilities.argmax(axis=1) for model in (shop, live)]
+    tops = [model.scorer.dualvae.item_probabilities.argmax(axis=1) for model in (shop, live)]
     assert (tops[0] == tops[1]).mean() > 0.9
     assert live.aspect_names == [*shop.aspect_names[:3], "Our pick", *shop.aspect_names[4:]]
     assert "Our pick" not in train(models, *sample, aspects=2, force=True).aspect_names

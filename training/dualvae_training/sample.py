@@ -46,7 +46,9 @@ def write_sample(folder: Path, seed: int = 0, users: int = 1500) -> tuple[Path, 
         length = min(5 + int(random.lognormal(2.3, 0.6)), 80)
         items = random.choice(len(products), length, replace=False, p=odds / odds.sum())
         types = random.choice(list(EVENT_TYPES), length, p=list(EVENT_TYPES.values()))
-        times = START + random.integers(YEAR, size=length)
+        # A shopper looks at one department at a time, more or less.
+        turns = random.random(len(DEPARTMENTS))[departments[items]] + random.normal(0, 0.15, length)
+        times = np.sort(START + random.integers(YEAR, size=length))[turns.argsort().argsort()]
         rows += [(user, *row) for row in zip(items + 1, types, times, strict=True)]
     tables: dict[str, list[tuple[object, ...]]] = {
         "synthetic-interactions.csv": [

@@ -2,45 +2,25 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from dualvae_model.errors import UserError, first_problem
 from dualvae_model.networks.review_settings import ReviewSettings
 from dualvae_model.networks.settings import PRESETS, FitSettings
 
 Parsed = TypeVar("Parsed")
-Exponent = Annotated[float, Field(ge=-2, le=2)]
-
-
-class Blend(BaseModel, frozen=True):
-    """The settings of the score that need no refit. Validation starts from these defaults."""
-
-    latent_weight: float = Field(default=0.4, ge=0, le=1)
-    kappa: Exponent = 0
-    alpha: Exponent = 0.1
-    sharpness: float = Field(default=1, gt=0, le=3)
-    power: float = Field(default=0.5, ge=0.1, le=2)
-    trend: Exponent = 0
-    half_life: float = Field(default=0, ge=0, allow_inf_nan=False)
-    focus: int = Field(default=8, ge=1, le=16)
-
-
-PUBLISHED_BLEND = Blend(latent_weight=1, alpha=0, power=1, focus=1)
 
 # Settings that the preset's network does not read, or that would change what it is.
-_FOREIGN = {
-    "default": {"rate_scale"},
-    "paper": {"neighbours", "tau", "noise", "smoothing", *Blend.model_fields},
-}
+_FOREIGN = {"default": {"rate_scale"}, "paper": {"neighbours", "tau", "noise", "smoothing"}}
 
 
 @dataclass(frozen=True)
 class Settings:
     preset: str
     overrides: dict[str, Any]
-    blend: Blend  # Validation chooses the fields that were not set.
+    blend: dict[str, float]  # Validation chooses the blend's other settings.
     seed: int = 0
     device: str = "auto"
 
@@ -52,12 +32,25 @@ def parse_settings(
     preset: str, overrides: Mapping[str, str], seed: int = 0, device: str = "auto"
 ) -> Settings:
     example = asdict(PRESETS[preset](1, 1, 1))
-    keys = [key for key in (*example, *Blend.model_fields) if key not in _FOREIGN[preset]]
-    _require_known(overrides, keys)
-    given = {key: value for key, value in overrides.items() if key in example}
+    keys = [key for key in example if key not in _FOREIGN[preset]]
+    given = {key: value for key, value in overrides.items() if key in keys}
     fit = _validated(FitSettings, example | given)
-    blend = _validated(Blend, {k: v for k, v in overrides.items() if k not in example})
+    others = {key: value for key, value in overrides.items() if key not in given}
+    blend = _blend_choices(preset, others, keys) if others else {}
     return Settings(preset, {key: getattr(fit, key) for key in given}, blend, seed, device)
+
+
+def _blend_choices(preset: str, given: Mapping[str, str], fit_keys: list[str]) -> dict[str, float]:
+    from dualvae_training.terms.presets import blend_settings  # It imports torch, which is slow.
+
+    settings = blend_settings(preset)
+    _require_known(given, [*fit_keys, *settings])
+    choices = _validated(dict[str, float], given)
+    for name, value in choices.items():
+        if not (least := settings[name].least) <= value <= (most := settings[name].most):
+            raise UserError(f"Bad --set value. {name} must be between {least:g} and {most:g}.")
+    # A half-life takes the place of these two decays.
+    return ({"latent_decay": 0.0, "links_decay": 0.0} if "half_life" in given else {}) | choices
 
 
 def parse_review_settings(overrides: Mapping[str, str]) -> ReviewSettings:

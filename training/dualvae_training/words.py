@@ -7,6 +7,12 @@ import numpy as np
 from scipy.sparse import csr_array
 
 _WORD = re.compile(r"[^\W\d_]{2,}(?:'[^\W\d_]+)?")
+_TOKEN = re.compile(r"\w+")
+
+
+def title_tokens(title: str | None) -> list[str]:
+    """Words and numbers, as a model number or a year can be what two titles share."""
+    return _TOKEN.findall((title or "").casefold())
 
 
 def title_words(title: str | None) -> list[str]:

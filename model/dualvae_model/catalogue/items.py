@@ -94,6 +94,11 @@ class Catalogue:
         distinct, index = dict.fromkeys(item_ids), self.index
         return [index[i] for i in distinct if i in index], [i for i in distinct if i not in index]
 
+    def categories_in(self, text: str) -> set[str]:
+        """The categories that a text names, in any letter case."""
+        words = f" {' '.join(text.casefold().replace(',', ' ').split())} "
+        return {name for name in self._members if f" {name.casefold()} " in words}
+
     def label(self, index: int) -> str:
         return self.titles[index] or f"item {self.ids[index]}"
 

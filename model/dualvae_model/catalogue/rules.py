@@ -10,28 +10,29 @@ from dualvae_model.arrays import Floats, Indices, Mask
 from dualvae_model.catalogue.items import Catalogue
 from dualvae_model.errors import UserError
 from dualvae_model.events.history import NO_HISTORY, History
-from dualvae_model.options import ListOptions, Seen
+from dualvae_model.options import ListOptions, RankQuery, Seen
+from dualvae_model.scoring import Scorer
 
 
 @dataclass(frozen=True)
 class Rules:
     """The list options, in item indices."""
 
-    allowed: Mask  # Available, and in a wanted category.
+    allowed: Mask  # Available, in a wanted category, and not of a muted aspect.
     excluded: Indices = field(default_factory=lambda: NO_HISTORY.items)
     seen: Seen = "exclude"
     boost: Floats | None = None
     diversity: float = 0
 
     @staticmethod
-    def of(options: ListOptions, catalogue: Catalogue, aspect_count: int) -> "Rules":
-        return Rules(
-            catalogue.allowed(options.category),
-            np.array(catalogue.known(options.exclude)[0], np.int32),
-            options.seen,
-            boost_factors(options.boost, aspect_count),
-            options.diversity,
-        )
+    def of(options: ListOptions, catalogue: Catalogue, scorer: Scorer) -> "Rules":
+        allowed = catalogue.allowed(options.category)
+        boost = boost_factors(options.boost, scorer.aspect_count)
+        # Muting an aspect leaves its items out, unless the caller has asked for them by name.
+        if boost is not None and not boost.all() and not isinstance(options, RankQuery):
+            allowed = allowed & (boost > 0).take(scorer.top_aspects)
+        excluded = np.array(catalogue.known(options.exclude)[0], np.int32)
+        return Rules(allowed, excluded, options.seen, boost, options.diversity)
 
     @cached_property
     def allowed_count(self) -> int:

@@ -2,26 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dualvae_model.arrays import Floats, Indices, Mask, Ranked
+from dualvae_model.arrays import Indices, Mask
 from dualvae_model.events.merging import merge_one, sort_rows
 from dualvae_model.events.rows import EventRows, constant
 from dualvae_model.events.sequence import ItemSequence
 from dualvae_model.events.signals import Signal
-
-OLDEST_WEIGHT = 0.1
-REPEAT_HALF_LIFE = 90 * 86_400
-
-
-class Head(NamedTuple):
-    """What training worked out for a history: the top of its list, and both its `Z`."""
-
-    ranked: Ranked
-    sizes: tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -35,13 +25,12 @@ class History:
     sequence: ItemSequence
     rows: EventRows  # What all of the above is made from, oldest first.
     ordered: bool  # Whether the order of undated rows means anything.
-    head: Head | None = None
 
     @staticmethod
-    def of(rows: EventRows, ordered: bool = True, head: Head | None = None) -> "History":
+    def of(rows: EventRows, ordered: bool = True) -> "History":
         """From rows that are oldest first."""
         seen, sequence = merge_one(ordered, *rows.columns())
-        return History(*seen, ItemSequence(*sequence), rows, ordered, head)
+        return History(*seen, ItemSequence(*sequence), rows, ordered)
 
     def plus(self, events: Sequence[tuple[Any, ...]]) -> "History":
         """With more rows, each at its time. A tuple is (item index, signal, time), or a `Row`."""
@@ -79,31 +68,9 @@ class History:
     def interest_count(self) -> int:
         return int(np.count_nonzero(self.signals))
 
-    def interests(self) -> "History":
-        if self.interest_count == len(self.items):
-            return self
-        kept = self.signals != Signal.REJECTION
-        seen = (self.items[kept], self.signals[kept], self.counts[kept], self.times[kept])
-        return History(*seen, self.sequence, self.rows, self.ordered)
-
     def rejections(self) -> Indices:
         rejected: Indices = self.items[self.signals == Signal.REJECTION]
         return rejected
-
-    def recency(self, half_life: float) -> Floats:
-        """Each item's weight. It halves with every `half_life` later items; 0 means never."""
-        if not half_life:
-            return np.ones(len(self.items), np.float32)
-        times = np.fmax(self.times, -np.inf)
-        later = len(times) - np.searchsorted(np.sort(times), times, side="right")
-        weights = OLDEST_WEIGHT + (1 - OLDEST_WEIGHT) * np.exp2(later / -half_life)
-        return weights.astype(np.float32)
-
-    def repeat_scores(self) -> Floats:
-        """How often each item was chosen, fading with the time from then to the latest one."""
-        ages = np.nan_to_num(np.fmax.reduce(self.times, initial=-np.inf) - self.times)
-        scores: Floats = (self.counts / (1 + ages / REPEAT_HALF_LIFE)).astype(np.float32)
-        return scores
 
 
 NO_HISTORY = History.of(EventRows.of([]))
@@ -147,11 +114,8 @@ class Histories(EventRows):
         return len(self.offsets) - 1
 
     def __getitem__(self, index: int) -> History:
-        return self.with_head(index, None)
-
-    def with_head(self, index: int, head: Head | None) -> History:
         rows = self.part(self.offsets.item(index), self.offsets.item(index + 1))
-        return History.of(rows, self.ordered, head)
+        return History.of(rows, self.ordered)
 
     def first(self, count: int) -> "Histories":
         return self.between(0, count)

@@ -42,9 +42,7 @@ class LiveUsers:
             return NO_HISTORY
         table, index = self._bundle.histories, self._index.get(user_id)
         if not (events := self._events.get(user_id)):
-            if index is None:
-                return NO_HISTORY
-            return table.with_head(index, self._bundle.heads.get(index))
+            return NO_HISTORY if index is None else table[index]
         own, _ = add_events(
             NO_ROWS if index is None else table.between(index, index + 1),
             events,

@@ -1,22 +1,38 @@
-"""A quick estimate of the items' scores, from which shortlists are drawn.
+"""A quick estimate of DualVAE's values, from which shortlists are drawn.
 
 An item's aspects have similar latents, so their mean stands for all of them, in eight bits a
 number. The items of a block share their top aspect, and meet one blend of the user's latents.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
-from numba import boolean, float32, int8, int32, int64
+from numba import boolean, float32, int8, int32
 from numpy.typing import NDArray
 
 from dualvae_model.arrays import Floats, Indices, Mask
 from dualvae_model.compiled import CUBE, FLOATS, INDICES, MATRIX, kernel, readonly
-from dualvae_model.terms.kernels import flagged
+from dualvae_model.selection import flagged
 
 BLOCK = 256
 # Their product is under 2**15, so by Cauchy-Schwarz a dot product fits in sixteen bits.
 ITEM_SCALE, USER_SCALE = 200, 140
 # A float's bits, read as an integer, are close to a linear function of its logarithm.
 _BITS_AT_ONE, _BITS_PER_NAT = 127 << 23, (1 << 23) / np.log(2)
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """The items in blocks of similar ones."""
+
+    items: Indices  # (blocks, block length), padded with -1.
+    groups: Indices  # Each block's top aspect.
+    codes: NDArray[np.int8]  # (blocks, width, block length)
+    weights: Floats  # (blocks, aspects, block length)
+    centres: Floats  # (blocks, width), of unit length.
+    peaks: Floats  # (blocks, aspects): the largest weights.
+    affinities: Floats  # (top aspects, aspects): the sum of each group's weights.
+    probes: int  # In how many blocks the head of a plain list is sought.
 
 
 @kernel(MATRIX, MATRIX, FLOATS)
@@ -32,7 +48,7 @@ def queries_for(affinities: Floats, vectors: Floats, gates: Floats) -> Floats:
 
 
 @kernel(MATRIX, MATRIX, INDICES, MATRIX, FLOATS)
-def promises(
+def block_estimates(
     centres: Floats, peaks: Floats, groups: Indices, queries: Floats, gates: Floats
 ) -> Floats:
     """For each block, the log rate of an item at its centre that had its largest weights."""
@@ -57,7 +73,7 @@ def latent_estimates(
     gates: Floats,
     power: float,
 ) -> Floats:
-    """Roughly the totals of `kernels.latent_scores`, as (blocks, BLOCK).
+    """Roughly the values of `DualVae.score`, as (blocks, BLOCK).
 
     Every inner loop runs along a block of items, so that it compiles to vector instructions.
     """
@@ -100,47 +116,32 @@ def latent_estimates(
     return bits.view(np.float32)
 
 
-@kernel(float32[:, ::1], float32, FLOATS, float32, readonly(int32, 2), INDICES, readonly(boolean))
-def add_links(
-    estimates: Floats,
-    latent_scale: float,
-    links: Floats,
-    links_scale: float,
-    items: Indices,
-    blocks: Indices,
-    eligible: Mask,
+@kernel(float32[:, ::1], float32, FLOATS, readonly(int32, 2), INDICES, readonly(boolean))
+def add_other_terms(
+    estimates: Floats, factor: float, totals: Floats, items: Indices, blocks: Indices, wanted: Mask
 ) -> None:
-    """Turn latent estimates into those of scores, with zero for padding and ineligible items."""
+    """Turn DualVAE's estimates into those of scores, with zero for padding and unwanted items."""
     for row, block in enumerate(blocks):
         line, members = estimates[row], items[block]
         for j in range(BLOCK):
             item = np.uint32(max(members[j], 0))
-            score = latent_scale * line[j] + links_scale * links[item]
-            line[j] = score * np.float32(eligible[item] & (members[j] >= 0))
+            score = factor * line[j] + totals[item]
+            line[j] = score * np.float32(wanted[item] & (members[j] >= 0))
 
 
-@kernel(float32[:, ::1], CUBE, INDICES, FLOATS, FLOATS, int64)
+@kernel(float32[:, ::1], CUBE, INDICES, FLOATS, FLOATS)
 def apply_boost(
-    estimates: Floats, weights: Floats, blocks: Indices, gates: Floats, boost: Floats, focus: int
+    estimates: Floats, weights: Floats, blocks: Indices, gates: Floats, boost: Floats
 ) -> None:
-    """The aspects' shares are guessed from the gates alone, so `focus` should be a modest one."""
-    largest, share = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.float32)
+    """The aspects' shares of each score are guessed from the gates alone."""
     total, boosted = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.float32)
     for row, block in enumerate(blocks):
-        largest[:], total[:], boosted[:] = 1e-30, 1e-30, 0
-        for aspect in range(len(gates)):
-            gate, line = gates[aspect], weights[block, aspect]
-            for j in range(BLOCK):
-                largest[j] = max(largest[j], gate * line[j])
+        total[:], boosted[:] = 1e-30, 0
         for aspect in range(len(gates)):
             gate, factor, line = gates[aspect], boost[aspect], weights[block, aspect]
-            share[:] = 1
-            for _ in range(focus):
-                for j in range(BLOCK):
-                    share[j] *= gate * line[j] / largest[j]
             for j in range(BLOCK):
-                total[j] += share[j]
-                boosted[j] += factor * share[j]
+                total[j] += gate * line[j]
+                boosted[j] += factor * gate * line[j]
         for j in range(BLOCK):
             estimates[row, j] *= boosted[j] / total[j]
 

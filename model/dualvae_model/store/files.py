@@ -1,16 +1,14 @@
 """How a bundle lies on disk: a manifest with checksums, and JSON and `.npy` files. No pickle.
 
-A bundle is a dataclass whose first field is its manifest. Each other field is a dataclass of
-arrays and of values that JSON can hold. A broadcast array is stored as its value and its length.
+A broadcast array is stored as its value and its length.
 """
 
 import hashlib
 import os
 import secrets
 import time
-from dataclasses import fields
 from pathlib import Path
-from typing import Any, Protocol, TypeVar, get_args, get_type_hints
+from typing import Any, Protocol, TypeVar, get_type_hints
 
 import numpy as np
 import orjson
@@ -20,6 +18,7 @@ from pydantic import BaseModel
 
 from dualvae_model.errors import UserError
 from dualvae_model.events.rows import is_broadcast
+from dualvae_model.store.fields import flattened, rebuilt
 from dualvae_model.store.formats import FORMAT, RawManifest, upgrade
 
 
@@ -52,14 +51,13 @@ def new_version(created: float) -> str:
 
 def write_bundle(bundle: Stored, folder: Path) -> None:
     """Write and sync every file into an existing, empty folder."""
-    for part, content in list(vars(bundle).items())[1:]:
-        for name, value in vars(content).items() if content is not None else ():
-            is_array = isinstance(value, np.ndarray)
-            with (folder / f"{part}.{name}.{'npy' if is_array else 'json'}").open("wb") as file:
-                if is_array:
-                    np.save(file, _packed(value), allow_pickle=False)
-                else:
-                    file.write(orjson.dumps(value))
+    for stem, value in flattened(bundle):
+        is_array = isinstance(value, np.ndarray)
+        with (folder / f"{stem}.{'npy' if is_array else 'json'}").open("wb") as file:
+            if is_array:
+                np.save(file, _packed(value), allow_pickle=False)
+            else:
+                file.write(orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY))
     checksums = {path.name: _checksum(path) for path in sorted(folder.iterdir())}
     manifest = bundle.manifest.model_copy(update={"format": FORMAT, "checksums": checksums})
     (folder / "manifest.json").write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
@@ -72,24 +70,16 @@ def read_manifest(folder: Path, kind: type[SomeManifest]) -> SomeManifest:
 
 
 def read_bundle(folder: Path, kind: type[SomeBundle]) -> SomeBundle:
-    """Verify every file and map every array, so that pruning the folder later does no harm.
-
-    A field that has a default, in the bundle or in a part, may be absent from the folder.
-    """
-    raw, kinds = _raw_manifest(folder), get_type_hints(kind)
+    """Verify every file and map every array, so that pruning the folder later does no harm."""
+    raw = _raw_manifest(folder)
     values = {
         Path(name).stem: _read_value(folder / Path(name).name, checksum)
         for name, checksum in raw["checksums"].items()
     }
-    parts = {"manifest": _upgraded(folder, kinds.pop("manifest"), raw, values)}
+    values["manifest"] = _upgraded(folder, get_type_hints(kind)["manifest"], raw, values)
     try:
-        for name, hint in kinds.items():
-            part = next(iter(get_args(hint)), hint)  # The first of `Part | None`.
-            stems = {field.name: f"{name}.{field.name}" for field in fields(part)}
-            if stored := {field: values[stem] for field, stem in stems.items() if stem in values}:
-                parts[name] = part(**stored)
-        return kind(**parts)
-    except TypeError as error:
+        return rebuilt(kind, values)
+    except (TypeError, LookupError) as error:
         raise _damaged(folder, "manifest.json does not list all of its files") from error
 
 

@@ -106,7 +106,7 @@ def _item(live: LiveModel, index: int) -> Json:
         "available": live.catalogue.available[index],
         "new": index >= live.first_new_item,
         "interactions": live.bundle.items.counts[index],
-        "aspects": _named_probabilities(live, live.scorer.weights.item_probabilities[index]),
+        "aspects": _named_probabilities(live, live.scorer.dualvae.item_probabilities[index]),
     }
 
 

@@ -29,7 +29,7 @@ def previous_probabilities(previous: Bundle | None, item_ids: Sequence[str]) -> 
     index = {item_id: row for row, item_id in enumerate(previous.items.ids)}
     rows = np.array([index.get(item_id, -1) for item_id in item_ids])
     known = (rows >= 0) & (previous.items.counts[rows] > 0)
-    return previous.weights.item_probabilities[rows] * known[:, None] if known.any() else None
+    return previous.dualvae.item_probabilities[rows] * known[:, None] if known.any() else None
 
 
 def align(probabilities: Floats, before: Floats | None, counts: Indices) -> tuple[Places, Places]:

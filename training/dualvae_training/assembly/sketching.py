@@ -1,34 +1,36 @@
-"""Lay the item latents out for the quick scan in `model.scoring.sketch`."""
+"""Lay the item latents out for the quick scan in `dualvae_model.retrieval.sketch`."""
 
 import math
 from dataclasses import replace
 
 import numpy as np
 
-from dualvae_model.arrays import Floats, Places
+from dualvae_model.arrays import Floats, Places, best
 from dualvae_model.catalogue.rules import Rules
 from dualvae_model.events.history import NO_HISTORY, Histories, History
-from dualvae_model.retrieval.ranking import in_order
-from dualvae_model.retrieval.sketch import BLOCK, ITEM_SCALE
-from dualvae_model.store.bundle import Formula, Sketch, Weights
-from dualvae_model.terms.encoder import unit
-from dualvae_model.terms.profiles import Personal, Scorer
+from dualvae_model.retrieval.ranking import SHORT
+from dualvae_model.retrieval.shortlists import block_estimates, shortlist
+from dualvae_model.retrieval.sketch import BLOCK, ITEM_SCALE, Sketch
+from dualvae_model.scoring import Scorer
+from dualvae_model.selection import roughly_best
+from dualvae_model.terms.dualvae import DualVae, unit
 
 FEWEST_PROBES, MOST_PROBES = 32, 192
 TRIALS, TRIED_DEPTH, MISSED_SHARE = 250, 20, 0.001
 
 
-def sketch_of(weights: Weights, formula: Formula) -> Sketch:
-    """The published rate saturates, which the scan cannot follow, so its sketch has no blocks."""
-    probabilities, gated = weights.item_probabilities, weights.gated(formula)
-    means = np.einsum("ia,iaw->iw", probabilities * weights.latent_step, weights.item_latents)
+def sketch_of(dualvae: DualVae) -> Sketch | None:
+    """None for rates that saturate, which the scan cannot follow."""
+    if dualvae.saturates:
+        return None
+    probabilities, gated = dualvae.item_probabilities, dualvae.item_gates
+    means = np.einsum("ia,iaw->iw", probabilities * dualvae.latent_step, dualvae.item_latents)
     tops = probabilities.argmax(axis=1)
     groups = [np.flatnonzero(tops == aspect) for aspect in range(probabilities.shape[1])]
     if len(means) > FEWEST_PROBES * BLOCK:
         groups = [_like_with_like(group, means) for group in groups]
     padded = [np.append(group, np.full(-len(group) % BLOCK, -1)) for group in groups]
     items = np.concatenate(padded).astype(np.int32).reshape(-1, BLOCK)
-    items = items[:0] if formula.published else items
     real = (items >= 0)[..., None]
     codes = (means * ITEM_SCALE).round().clip(-127, 127).astype(np.int8)
     block_weights = np.ascontiguousarray((gated[items] * real).mT)
@@ -44,9 +46,9 @@ def sketch_of(weights: Weights, formula: Formula) -> Sketch:
     )
 
 
-def with_enough_probes(scorer: Scorer, histories: Histories) -> Sketch:
+def with_enough_probes(scorer: Scorer, plan: Sketch, histories: Histories) -> Sketch:
     """Measure how few blocks hold nearly all the best items, for users and for odd baskets."""
-    plan, random = scorer.sketch, np.random.default_rng(0)
+    random = np.random.default_rng(0)
     if len(plan.items) <= FEWEST_PROBES:
         return plan
     block_of = np.zeros(scorer.item_count, int)
@@ -54,11 +56,14 @@ def with_enough_probes(scorer: Scorer, histories: Histories) -> Sketch:
     rules = Rules(np.ones(scorer.item_count, bool))
 
     def probes_needed(history: History) -> Places:
-        profile = Personal(scorer, history)
-        likely = profile.shortlist(rules.eligible(history), None, 100, probe=False)
-        items = in_order(profile, rules, likely, TRIED_DEPTH).items
-        ranks = (-profile.promises(profile.queries())).argsort().argsort()
-        return np.where(np.isin(items, profile.base), 0, ranks[block_of[items]] + 1)
+        profile = scorer.profile(history)
+        assert profile.encoding
+        likely = shortlist(profile, plan, rules.eligible(history), None, SHORT, probe=False)
+        items = likely[best(profile.scores(likely), TRIED_DEPTH)]
+        ranks = (-block_estimates(plan, profile.encoding)).argsort().argsort()
+        # The other terms' best items are on every shortlist.
+        offered = np.isin(items, roughly_best(profile.totals * rules.eligible(history), SHORT))
+        return np.where(offered, 0, ranks[block_of[items]] + 1)
 
     def basket(size: int) -> History:
         items = random.choice(scorer.item_count, size, replace=False)

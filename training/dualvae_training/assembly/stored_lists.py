@@ -2,36 +2,32 @@
 
 import numpy as np
 
+from dualvae_model.arrays import Ranked
 from dualvae_model.catalogue.rules import Rules
-from dualvae_model.events.history import Head, Histories
-from dualvae_model.retrieval.ranking import FEW_ITEMS, HEAD, profile_ranking
-from dualvae_model.store.bundle import Heads
-from dualvae_model.terms.profiles import Personal, Scorer
+from dualvae_model.events.history import Histories
+from dualvae_model.retrieval.ranking import FEW_ITEMS, FIRST_PLACES, ranking
+from dualvae_model.retrieval.sketch import Sketch
+from dualvae_model.retrieval.stored_lists import StoredLists
+from dualvae_model.scoring import Scorer
 from dualvae_training.parallel import for_rows
 
 
-def heads_of(scorer: Scorer, histories: Histories) -> Heads:
+def stored_lists(scorer: Scorer, sketch: Sketch | None, histories: Histories) -> StoredLists | None:
     """None are kept where lists come from scoring every item."""
-    shortlisted = scorer.item_count > FEW_ITEMS and len(scorer.blocks)
-    count = len(histories.offsets) - 1 if shortlisted else 0
-    heads = Heads(
-        np.zeros((count, HEAD), np.int32),
-        np.zeros((count, HEAD), np.float32),
-        np.zeros((count, HEAD), np.int8),
-        np.zeros((count, 2)),
+    if sketch is None or scorer.item_count <= FEW_ITEMS:
+        return None
+    shape, rules = (len(histories), FIRST_PLACES), Rules(np.ones(scorer.item_count, bool))
+    lists = StoredLists(
+        np.full(shape, -1, np.int32), np.zeros(shape, np.float32), np.zeros(shape, np.int8)
     )
-    rules = Rules(np.ones(scorer.item_count, bool))
 
-    def head_of(row: int) -> Head | None:
-        history = histories[row]
+    def list_of(row: int) -> Ranked | None:
         # People with one item are often most of a log, and few of them come back.
-        if history.interest_count < 2:
+        if (history := histories[row]).interest_count < 2:
             return None
-        profile = Personal(scorer, history)
-        return Head(profile_ranking(profile, rules, HEAD), profile.sizes)
+        return ranking(scorer.profile(history), sketch, rules, FIRST_PLACES)
 
-    for row, head in enumerate(for_rows(head_of, count)):
-        if head and len(head.ranked) == HEAD:
-            heads.items[row], heads.scores[row], heads.aspects[row] = vars(head.ranked).values()
-            heads.sizes[row] = head.sizes
-    return heads
+    for row, ranked in enumerate(for_rows(list_of, len(histories))):
+        if ranked and len(ranked) == FIRST_PLACES:
+            lists.items[row], lists.scores[row], lists.aspects[row] = vars(ranked).values()
+    return lists

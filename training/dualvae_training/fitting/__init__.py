@@ -1,1 +1,1 @@
-"""Learning each term of the score from interactions."""
+"""The numerical fits, which need only torch, numpy, scipy and numba."""

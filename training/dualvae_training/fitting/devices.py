@@ -5,13 +5,20 @@ import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numba
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from dualvae_model.errors import UserError
 
 _COMPILER_CACHE = "TORCHINDUCTOR_CACHE_DIR"
+
+
+def to_numpy(tensor: torch.Tensor) -> NDArray[Any]:
+    return np.ascontiguousarray(tensor.detach().cpu().numpy())
 
 
 def pick_device(name: str, note: Callable[[str], None] = lambda _: None) -> torch.device:

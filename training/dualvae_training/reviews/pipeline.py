@@ -19,8 +19,8 @@ from dualvae_model.reviews.bundle import (
     ReviewManifest,
 )
 from dualvae_model.store.files import new_version
-from dualvae_training.assembly.fitted import to_numpy
 from dualvae_training.dataset import Reviews
+from dualvae_training.fitting.devices import to_numpy
 from dualvae_training.logged import LogContents
 from dualvae_training.reviews.fit import Prediction, ReviewModel
 from dualvae_training.reviews.graph import Graph, Split

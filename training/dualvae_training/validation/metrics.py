@@ -24,11 +24,21 @@ def ndcg(hits: Mask, sizes: NDArray[np.int64], cutoff: int) -> NDArray[np.float6
     return shares
 
 
+def mrr(hits: Mask, sizes: NDArray[np.int64], cutoff: int) -> NDArray[np.float64]:
+    """One over the rank of the first hit."""
+    found = hits[:, :cutoff]
+    return np.where(found.any(axis=1), 1 / (found.argmax(axis=1) + 1), 0)
+
+
 def figures(
-    lists: Iterable[Indices], truths: Sequence[Indices], item_count: int
+    lists: Iterable[Indices],
+    truths: Sequence[Indices],
+    item_count: int,
+    more_cutoffs: Sequence[int] = (),
 ) -> dict[str, float]:
     """Means over users. A negative index in `truths` is an item that the model cannot offer."""
-    hits = np.zeros((len(truths), max(CUTOFFS)), bool)
+    cutoffs = sorted({*CUTOFFS, *more_cutoffs})
+    hits = np.zeros((len(truths), max(cutoffs)), bool)
     shown = np.zeros(item_count, bool)
     for row, (items, truth) in enumerate(zip(lists, truths, strict=True)):
         hits[row, : len(items)] = (items[:, None] == truth).any(axis=1)
@@ -36,6 +46,6 @@ def figures(
     sizes = np.array([len(truth) for truth in truths])
     return {
         f"{metric.__name__}@{cutoff}": float(metric(hits, sizes, cutoff).mean())
-        for cutoff in CUTOFFS
-        for metric in (recall, ndcg)
+        for cutoff in cutoffs
+        for metric in (recall, ndcg, *[mrr] * (cutoff in more_cutoffs))
     } | {f"coverage@{CUTOFFS[0]}": float(shown.mean())}

@@ -1,97 +1,133 @@
-"""Which pairs to hold out, so that validation resembles what the model will be asked next."""
+"""Which rows to hold out, so that validation asks what the service will be asked."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
-from dualvae_model.arrays import Mask, Places
-from dualvae_model.events.history import Histories
+from dualvae_model.arrays import Floats, Indices, Mask, Places
+from dualvae_model.events.history import History
+from dualvae_model.events.rows import EventRows
+from dualvae_model.events.sequence import Sequences
 from dualvae_model.events.signals import Signal
 from dualvae_training.dataset import Interactions
+from dualvae_training.terms.data import TrainingData
 
-VALIDATION_HISTORIES = 5000
+MOST_CASES = 10_000
+MOST_HELD_ROWS = 150_000
 HISTORY_SHARE = 0.2
-LATEST_SHARE = 0.15
+# Where order matters, this many occasions are asked for, and each counts half as much as the last.
+OCCASIONS_AHEAD, LATER_GAIN = 3, 0.5
+SESSION_SHARE, CASES_PER_SESSION = 0.1, 10
+# With fewer histories of several occasions, rows are held out of single ones too.
+FEWEST_SEQUENCES = 200
 
 
 @dataclass(frozen=True)
-class Split:
-    fitted: Mask  # By pair: what the model learns from,
-    held: Mask  # and what it has to find. The rest is history that came after its training.
-    judged: Places  # The histories that validation ranks for.
-    timed: bool
+class Case:
+    """A history as it once stood, and the items that came afterwards."""
+
+    owner: int  # The history's number in the data.
+    history: History
+    targets: Indices
+    gains: Floats  # 1 for what came next, and less for what came later.
+
+
+@dataclass(frozen=True)
+class HoldOut:
+    fitted: Mask  # By row: what the first fit learns from.
+    cases: list[Case]
     description: str
 
 
-def has_times(data: Interactions) -> bool:
-    known = data.times[np.isfinite(data.times)]
-    return bool(len(known) >= 0.5 * len(data.times) and np.ptp(known) > 0)
+def hold_out(data: Interactions, training: TrainingData, random: np.random.Generator) -> HoldOut:
+    """Hold out the ends of the most recently active histories.
 
-
-def hold_out(data: Interactions, random: np.random.Generator) -> Split:
-    """The latest pairs by time; without times, the last rows of some histories.
-
-    A log is written in order, so its last rows stand in for its latest. In a file sorted by item
-    that order means nothing, and the rows are drawn at random. Every history keeps at least half.
+    A user stays in the fit with the rest of their history. An anonymous session is held out whole,
+    as a visitor's is new to the model, and every step of it is a case.
     """
-    pairs = np.flatnonzero(data.signals != Signal.REJECTION)
-    owners = data.histories[pairs]
-    lengths = np.bincount(owners, minlength=data.history_count)
-    shuffled = random.random(len(pairs))
-    future, quotas = _future(data), lengths // 2
-
-    def latest(*keys: NDArray[np.generic]) -> Mask:
-        order = np.lexsort((*keys, owners))
-        from_end = np.empty(len(pairs), np.int64)
-        from_end[order] = lengths.cumsum()[owners] - 1 - np.arange(len(pairs))
-        return from_end < quotas[owners]
-
-    if future is not None:
-        chosen = latest(shuffled, np.fmax(data.times[pairs], -np.inf)) & future[pairs]
-        description = "the latest interactions"
-        judged = _some(np.unique(owners[chosen]), random)
-    else:
-        judged = _some(np.flatnonzero(quotas), random)
-        quotas = np.zeros_like(quotas)
-        quotas[judged] = np.maximum(np.round(HISTORY_SHARE * lengths[judged]), 1)
-        if not data.ordered:
-            chosen, description = latest(shuffled), "a random fifth of each history"
+    sequences, clock = training.sequences, training.clock
+    starts, ends = sequences.offsets[:-1], sequences.offsets[1:]
+    histories = np.flatnonzero(ends - starts >= 2)
+    occasions = sequences.occasions[ends[histories] - 1] - sequences.occasions[starts[histories]]
+    in_sequence = np.count_nonzero(occasions) >= min(FEWEST_SEQUENCES, len(histories) / 2)
+    histories = random.permutation(histories[occasions > 0] if in_sequence else histories)
+    if clock is not None:
+        histories = histories[np.argsort(-clock[ends[histories] - 1], kind="stable")]
+    ahead = OCCASIONS_AHEAD if training.order_matters else None
+    fitted, cases = np.ones(len(sequences.items), bool), list[Case]()
+    held_count, rejections = 0, _Rejections(data)
+    sessions_left = int(SESSION_SHARE * np.count_nonzero(histories >= len(data.user_ids)))
+    for history in histories.tolist():
+        rows = np.arange(starts[history], ends[history])
+        steps = sequences.occasions[rows] - sequences.occasions[rows[0]]
+        if not in_sequence:
+            rows, steps = random.permutation(rows), np.arange(len(rows))
+        if in_sequence and history >= len(data.user_ids):
+            if (sessions_left := sessions_left - 1) < 0:
+                continue
+            cuts, held = range(1, steps[-1] + 1)[:CASES_PER_SESSION], rows
         else:
-            chosen, description = latest(data.positions[pairs]), "the last fifth of each history"
-    held = np.zeros(len(data.items), bool)
-    held[pairs[chosen]] = True
-    fitted = ~held if future is None else ~future
-    return Split(fitted, held, judged, future is not None, description)
-
-
-def _future(data: Interactions) -> Mask | None:
-    """The pairs after one moment, if some moment has about the wanted share of them after it."""
-    if not has_times(data):
-        return None
-    cut = np.nanquantile(data.times, 1 - LATEST_SHARE, method="lower")
-    future = min((data.times > cut, data.times >= cut), key=lambda m: abs(m.mean() - LATEST_SHARE))
-    usable = 0 < future.mean() <= 0.5 and data.signals[~future].any()
-    return future if usable else None
-
-
-def _some(histories: Places, random: np.random.Generator) -> Places:
-    return np.sort(random.permutation(histories)[:VALIDATION_HISTORIES])
-
-
-def histories_of(data: Interactions, kept: Mask, count: int) -> Histories:
-    """The first `count` histories, with only the kept pairs."""
-    kept = kept & (data.histories < count)
-    offsets = np.searchsorted(data.histories[kept], np.arange(count + 1))
-    return Histories.of_pairs(
-        offsets, data.items[kept], data.signals[kept], data.counts[kept], data.times[kept]
+            count = min(max(round(HISTORY_SHARE * (steps[-1] + 1)), 1), ahead or len(rows))
+            cuts, held = range(cut := steps[-1] + 1 - count, cut + 1), rows[steps >= cut]
+        fitted[held], held_count = False, held_count + len(held)
+        cases += _cases(sequences, history, rows, steps, cuts, ahead, rejections.of(history))
+        if len(cases) >= MOST_CASES or held_count >= MOST_HELD_ROWS:
+            break
+    if not in_sequence:
+        return HoldOut(fitted, cases, "a random fifth of each history")
+    return HoldOut(
+        fitted, cases, "the next occasion" if ahead else "the last fifth of each history"
     )
 
 
-def interest_matrix(data: Interactions, kept: Mask) -> csr_array:
-    """The binary (history, item) matrix of the kept pairs that show interest."""
-    kept = kept & (data.signals != Signal.REJECTION)
-    entries = (data.histories[kept], data.items[kept])
-    shape = (data.history_count, len(data.item_ids))
-    return csr_array((np.ones(len(entries[0]), np.float32), entries), shape=shape)
+def _cases(
+    sequences: Sequences,
+    owner: int,
+    rows: Places,
+    steps: NDArray[np.integer],
+    cuts: range,
+    ahead: int | None,
+    rejected: Indices,
+) -> Iterator[Case]:
+    for cut in cuts:
+        later = (steps >= cut) & (steps < cut + (ahead or len(rows)))
+        targets, firsts = np.unique(sequences.items[rows[later]], return_index=True)
+        gains = (LATER_GAIN if ahead else 1.0) ** (steps[later][firsts] - cut)
+        known = np.sort(rows[steps < cut])
+        yield Case(owner, _history(sequences, known, rejected), targets, gains.astype(np.float32))
+
+
+def _history(sequences: Sequences, rows: Places, rejected: Indices) -> History:
+    """The history that has these rows of interest, with their occasions, and these rejections."""
+
+    def column(values: NDArray[Any], for_rejected: object) -> NDArray[Any]:
+        return np.concatenate([np.full(len(rejected), for_rejected, values.dtype), values[rows]])
+
+    blank = np.zeros(len(rejected) + len(rows), np.uint32)
+    return History.of(
+        EventRows(
+            column(sequences.items, rejected),
+            column(sequences.signals, Signal.REJECTION),
+            column(sequences.times, np.nan),
+            units=blank.view(np.float32),
+            rated=blank > 0,
+            repeats=column(sequences.repeats, 1),
+            orders=column(sequences.occasions, 0).astype(np.uint32) + 1,
+            sessions=blank,
+        )
+    )
+
+
+class _Rejections:
+    def __init__(self, data: Interactions) -> None:
+        rejected = data.signals == Signal.REJECTION
+        self._items = data.items[rejected]
+        self._offsets = np.searchsorted(
+            data.histories[rejected], range(data.history_count + 1)
+        ).tolist()
+
+    def of(self, history: int) -> Indices:
+        return self._items[self._offsets[history] : self._offsets[history + 1]]

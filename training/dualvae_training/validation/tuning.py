@@ -1,191 +1,135 @@
-"""Choose the blend on held-out pairs, and report the result beside popularity."""
+"""Choose the blend's settings on the held-out cases, one setting at a time."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, lru_cache
+from collections.abc import Iterable, Iterator
 
-import numba
 import numpy as np
-from numpy.typing import NDArray
+from cachetools import LRUCache
 
-from dualvae_model.arrays import Floats, Indices, Mask, best
-from dualvae_model.catalogue.rules import Rules
-from dualvae_model.events.history import History
-from dualvae_model.retrieval.ranking import profile_ranking
-from dualvae_model.terms import kernels
-from dualvae_model.terms.profiles import SCALE_SAMPLE, Counted, Personal, Scorer
-from dualvae_training.assembly.fitted import FLOOR_QUANTILE, Fitted
-from dualvae_training.parallel import for_rows
-from dualvae_training.settings import Blend
-from dualvae_training.validation.metrics import CUTOFFS, figures, ndcg, recall
+from dualvae_model.arrays import Floats
+from dualvae_model.terms.blend import REPEATS, Blend
+from dualvae_training.terms.fitter import WEIGHTS, Choices, Setting, TermFitter
+from dualvae_training.validation.calibration import Fitters, blend_of, in_use, sizes_in
+from dualvae_training.validation.pool import Pool
 
-Sparse = tuple[NDArray[np.int64], Indices, Floats]
-
-GRID = {
-    "alpha": (-0.1, 0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6),
-    "sharpness": (0.85, 1, 1.2, 1.4, 1.7, 2),
-    "kappa": (-0.9, -0.6, -0.3, 0, 0.3, 0.6),
-    "latent_weight": (0.25, 0.4, 0.55, 0.7, 0.8),
-    "power": (0.5, 0.75, 1),
-}
-TIME_GRID = {"trend": (0, 0.25, 0.5, 0.75, 1, 1.5), "half_life": (0, 100, 25, 6)}
-TIME_START = {"trend": 0.5, "half_life": 25}
-FEWEST_HISTORIES = 20
-POOL = 300
-ROUNDS = 2
+ROUNDS = 3
+# In standard errors: the gain that moves a setting, and the one that keeps a term or a trend.
+TO_MOVE, TO_KEEP = 0.5, 1.5
+# The share of accuracy that may go to showing new items, which validation sees only as a cost.
+NEW_ITEM_BUDGET = 0.01
 
 
-class Pool:
-    """Each history's likely items with their raw scores, so that trying a blend is arithmetic."""
+class Tuner:
+    def __init__(self, fitters: Fitters, pool: Pool, start: Choices, fixed: Iterable[str]) -> None:
+        self.fitters, self.pool, self.choices = fitters, pool, dict(start)
+        settings = {name: s for fitter in fitters for name, s in fitter.settings.items()}
+        self.free = {name: s for name, s in settings.items() if s.grid and name not in fixed}
+        self._values: dict[str, LRUCache[tuple[float, ...], tuple[Floats, Floats]]] = {
+            fitter.name: LRUCache(4) for fitter in fitters
+        }
+        self._merits: dict[tuple[float, ...], Floats] = {}
 
-    def __init__(
-        self,
-        fitted: Fitted,
-        half_life: float,
-        histories: Sequence[History],
-        truths: Sequence[Indices],
-    ) -> None:
-        self.fitted = fitted
-        scorer = fitted.scorer(Blend(alpha=0, half_life=half_life))
-        shape = (len(histories), POOL)
-        self.items = np.zeros(shape, np.int32)
-        self.latents = np.zeros(shape, np.float32)
-        self.hits, self.base = np.zeros((2, *shape), bool)
-        self.lengths = np.zeros(len(histories), np.int32)
-        self.sizes = np.array([len(truth) for truth in truths])
-        # Each try moves one setting, which leaves one of the two parts as it was.
-        self._latent_part, self._links_part = map(
-            lru_cache(4), (self._latent_part_of, self._links_part_of)
-        )
-        anything = Rules(np.ones(scorer.item_count, bool))
+    def tune(self) -> Choices:
+        boost = self.free.pop("new_item_boost", None)
+        if boost:
+            self.choices["new_item_boost"] = 0
+        # The weights of terms that a blend can do without.
+        optional = [f"{f.name}_weight" for f in self.fitters if f.scale == "mean"]
+        optional = [name for name in optional if name in self.free]
+        for _ in range(ROUNDS):
+            before = dict(self.choices)
+            self._scale_together(optional)
+            for name in sorted(self.free, key=lambda name: not name.endswith("_weight")):
+                if self._matters(name):
+                    self._move(name, self.free[name])
+            if self.choices == before:
+                break
+        for name in [*optional, *self.free.keys() & {"trend"}]:
+            if self._gain(self.choices, over={**self.choices, name: 0}, caution=TO_KEEP) <= 0:
+                self.choices[name] = 0
+        if boost:
+            self._spend_on_new_items(boost)
+        return self.choices
 
-        def likely(row: int) -> tuple[Indices, Floats, Mask, Mask]:
-            profile = Personal(scorer, histories[row])
-            eligible = anything.eligible(profile.history)
-            items = profile.shortlist(eligible, None, POOL, probe=True)
-            latents, links = profile.latents(items)[0], profile.links[items]
-            kept = best(profile.latent_scale * latents + profile.links_scale * links, POOL)
-            items = items[kept]
-            marks = np.zeros((2, scorer.item_count), bool)
-            marks[0, truths[row]] = marks[1, profile.base] = True
-            hits, base = marks.take(items, axis=1)
-            return items, latents[kept] ** (1 / scorer.formula.power), hits, base
+    def blend(self, choices: Choices) -> Blend:
+        sizes = {name: term[1] for name, term in self._terms(choices).items()}
+        return blend_of(in_use(self.fitters, choices), choices, sizes)
 
-        sources = [history.interests() for history in histories]
-        self._sources = (
-            np.cumsum([0, *(len(source.items) for source in sources)]),
-            np.concatenate([source.items for source in sources]),
-            np.concatenate([source.recency(half_life) for source in sources]),
-        )
-        for row, columns in enumerate(for_rows(likely, len(histories))):
-            filled = np.s_[row, : len(columns[0])]
-            self.items[filled], self.latents[filled], self.hits[filled], self.base[filled] = columns
-            self.lengths[row] = len(columns[0])
+    def merits(self, choices: Choices) -> Floats:
+        """Each case's accuracy."""
+        if (key := tuple(choices.values())) not in self._merits:
+            terms = self._terms(choices)
+            values, sizes = ({name: term[n] for name, term in terms.items()} for n in (0, 1))
+            scores = self.blend(choices).total(values, sizes, self.pool.seen)
+            self._merits[key] = self.pool.merits(scores)
+        return self._merits[key]
 
-    def merits(self, blend: Blend) -> NDArray[np.float64]:
-        """Each history's accuracy under the blend."""
-        latents = self._latent_part(Blend(**blend.model_dump(include={"kappa", "power", "trend"})))
-        links = self._links_part(Blend(**blend.model_dump(include={"alpha", "sharpness", "trend"})))
-        scores = blend.latent_weight * latents + (1 - blend.latent_weight) * links
-        hits = _hits_by_rank(scores, self.hits, self.lengths, max(CUTOFFS))
-        return recall(hits, self.sizes, 20) + sum(ndcg(hits, self.sizes, k) for k in CUTOFFS)
+    def _terms(self, choices: Choices) -> dict[str, tuple[Floats, Floats]]:
+        fitters = in_use(self.fitters, choices)
+        judged = (fitter for fitter in fitters if self.pool.with_seen or fitter.name != REPEATS)
+        return {fitter.name: self._term(fitter, choices) for fitter in judged}
 
-    def _latent_part_of(self, blend: Blend) -> Floats:
-        to_rates = self.fitted.rate_factors(blend)
-        return self._scaled((self.latents * to_rates.take(self.items)) ** blend.power)
+    def _term(self, fitter: TermFitter[object], choices: Choices) -> tuple[Floats, Floats]:
+        """A term's values and sizes. Most tries leave all terms but one as they were."""
+        pool, known = self.pool, self._values[fitter.name]
+        blend_only = (f"{fitter.name}_weight", "latent_weight", "seen_weight")
+        key = tuple(choices[name] for name in fitter.settings if name not in blend_only)
+        if key not in known:
+            values = fitter.values(choices, pool)
+            among = pool.most_linked if fitter.scale == "history" else pool.unseen
+            known[key] = values, sizes_in(values, among)
+        return known[key]
 
-    def _links_part_of(self, blend: Blend) -> Floats:
-        weights = self.fitted.weights
-        links = (weights.link_offsets, weights.link_targets, self.fitted.link_weights(blend))
-        return self._scaled(_link_totals(links, self._sources, self.items))
+    def _matters(self, name: str) -> bool:
+        """Whether the cases could tell one value of a setting from another."""
+        data = self.fitters[0].data
+        if name.startswith((REPEATS, "seen")) and not self.pool.with_seen:
+            return False
+        if name.endswith("view_weight"):
+            return 0 < data.view_share < 1
+        if name.endswith("decay"):
+            return self.pool.has_order
+        return name != "trend" or data.clock is not None
 
-    def _scaled(self, scores: Floats) -> Floats:
-        sizes = _sizes(scores, self.base)
-        floor = np.quantile(sizes[sizes > 0], FLOOR_QUANTILE) if (sizes > 0).any() else 1
-        scaled: Floats = np.divide(scores, np.maximum(sizes, floor)[:, None])
-        return scaled
+    def _move(self, name: str, setting: Setting) -> None:
+        now = self.choices[name]
+        higher = [value for value in setting.grid if value > now]
+        lower = [value for value in reversed(setting.grid) if value < now]
+        self._take_best(({name: value} for value in side) for side in (higher, lower))
 
+    def _scale_together(self, names: list[str]) -> None:
+        """Moving one weight at a time cannot follow a ridge along which all of them grow."""
 
-@numba.njit(cache=True, parallel=True)
-def _link_totals(links: Sparse, sources: Sparse, items: Indices) -> Floats:
-    totals, (offsets, indices, strengths) = np.empty(items.shape, np.float32), sources
-    for row in numba.prange(len(items)):
-        part = slice(offsets[row], offsets[row + 1])
-        totals[row] = kernels.link_totals(*links, indices[part], strengths[part])[items[row]]
-    return totals
+        def scaled(factor: float) -> Choices:
+            wanted = {name: self.choices[name] * factor for name in names}
+            return {name: min(WEIGHTS, key=lambda w: abs(w - v)) for name, v in wanted.items()}
 
+        self._take_best(map(scaled, factors) for factors in ((2, 4, 8), (0.5, 0.25, 0.125)))
 
-@numba.njit(cache=True, parallel=True)
-def _sizes(scores: Floats, base: Mask) -> Floats:
-    sizes = np.empty(len(scores), np.float32)
-    for row in numba.prange(len(scores)):
-        sizes[row] = kernels.mean_of_best(scores[row][base[row]], SCALE_SAMPLE)
-    return sizes
+    def _take_best(self, directions: Iterable[Iterable[Choices]]) -> None:
+        """Of the changes whose gain stands out from its noise, take the one that gains most."""
+        tried = [choices for changes in directions for choices in self._while_better(changes)]
+        caution = TO_MOVE if self.pool.case_count >= 1000 else 2 * TO_MOVE
+        sure = [choices for choices in tried if self._gain(choices, self.choices, caution) > 0]
+        self.choices = dict(max(sure, key=self._mean, default=self.choices))
 
-
-@numba.njit(cache=True)
-def _hits_by_rank(scores: Floats, hits: Mask, lengths: Indices, depth: int) -> Mask:
-    """Counting the scores above each hit is cheaper than sorting them all."""
-    found = np.zeros((len(scores), depth), np.bool_)
-    for row, line in enumerate(scores):
-        for place in np.flatnonzero(hits[row]):
-            own, rank = line[place], 0
-            for other in range(lengths[row]):
-                rank += (line[other] > own) | ((line[other] == own) & (other < place))
-            if rank < depth:
-                found[row, rank] = True
-    return found
-
-
-def choose_blend(
-    fitted: Fitted,
-    start: Blend,
-    histories: Sequence[History],
-    truths: Sequence[Indices],
-    *,
-    timed: bool,
-) -> Blend:
-    """Move one setting at a time, and only for a gain that stands out from its standard error."""
-    free = [
-        name for name in (TIME_GRID if timed else {}) | GRID if name not in start.model_fields_set
-    ]
-    blend = start.model_copy(update={name: TIME_START[name] for name in free if name in TIME_START})
-    if len(histories) < FEWEST_HISTORIES:
-        return blend
-    pool = cache(lambda half_life: Pool(fitted, half_life, histories, truths))
-    merits = cache(lambda blend: pool(blend.half_life).merits(blend))
-
-    caution = 1 if len(histories) < 1000 else 0.5
-
-    def sure_gain(candidate: Blend) -> float:
-        gains = merits(candidate) - merits(blend)
-        return float(gains.mean() - caution * gains.std() / np.sqrt(len(gains)))
-
-    def climb(name: str, values: Iterable[float]) -> Iterator[Blend]:
-        """The blends along these values, for as long as they get better."""
-        last = blend
-        for value in values:
-            other = blend.model_copy(update={name: value})
-            if merits(other).mean() <= merits(last).mean():
+    def _while_better(self, changes: Iterable[Choices]) -> Iterator[Choices]:
+        last: Choices = self.choices
+        for change in changes:
+            if self._mean(choices := {**self.choices, **change}) <= self._mean(last):
                 return
-            yield (last := other)
+            yield (last := choices)
 
-    for name in free * ROUNDS:
-        values = (TIME_GRID | GRID)[name]
-        at = values.index(getattr(blend, name))
-        others = [*climb(name, values[at + 1 :]), *climb(name, reversed(values[:at]))]
-        better = [other for other in others if sure_gain(other) > 0]
-        blend = max(better, key=lambda other: merits(other).mean(), default=blend)
-    return blend
+    def _spend_on_new_items(self, boost: Setting) -> None:
+        least = (1 - NEW_ITEM_BUDGET) * self._mean(self.choices)
+        for value in boost.grid:
+            if self._mean({**self.choices, "new_item_boost": value}) < least:
+                break
+            self.choices["new_item_boost"] = value
 
+    def _mean(self, choices: Choices) -> float:
+        return float(self.merits(choices).mean())
 
-def validate(
-    scorer: Scorer, histories: Sequence[History], truths: Sequence[Indices], *, popular: bool
-) -> dict[str, float]:
-    rules = Rules(np.ones(scorer.item_count, bool))
-
-    def listed(row: int) -> Indices:
-        history, popularity = histories[row], scorer.weights.popularity
-        profile = Counted(scorer, history, popularity) if popular else scorer.profile(history)
-        return profile_ranking(profile, rules, max(CUTOFFS)).items
-
-    return figures(for_rows(listed, len(histories)), truths, scorer.item_count)
+    def _gain(self, choices: Choices, over: Choices, caution: float) -> float:
+        """The mean gain, less `caution` times its standard error."""
+        gains = self.merits(choices) - self.merits(over)
+        return float(gains.mean() - caution * gains.std() / np.sqrt(len(gains)))

@@ -3,14 +3,13 @@
 Each item is regressed on its nearest neighbours alone, so the Gram matrix `G` is never held.
 """
 
-import heapq
-
 import numba
 import numpy as np
 import torch
 from scipy.sparse import csr_array
 
 from dualvae_model.arrays import Floats, Indices
+from dualvae_training.fitting.neighbours import STRIPES, keep_largest
 
 Sparse = tuple[Indices, Indices]
 
@@ -19,7 +18,6 @@ RIDGE = 20.0
 OWN_RIDGE = 1.0
 BLOCK_BYTES, SOLVED_BYTES = 256 << 20, 8 << 20
 LONGEST_HISTORY = 2000
-STRIPES = 32
 
 
 def fit_links(user_items: csr_array, neighbours: int, device: torch.device) -> csr_array:
@@ -86,24 +84,8 @@ def _nearest(
         row, touched = np.zeros(item_count, np.float32), np.empty(item_count + 1, np.int32)
         for item in range(stripe, item_count, STRIPES):
             others = touched[: _gram_row(item, by_user, by_item, weights, row, touched)]
-            _keep_nearest(item, others, row, scale, chosen[item], values[item])
+            keep_largest(item, others, row, scale, chosen[item], values[item])
     return chosen, values
-
-
-@numba.njit(cache=True)
-def _keep_nearest(
-    item: int, others: Indices, row: Floats, scale: Floats, chosen: Indices, values: Floats
-) -> None:
-    """Fill `chosen` and `values` from one row of `G`, and zero the row again."""
-    nearest = [(np.float32(0), np.int32(-1))] * len(chosen)
-    for other in others:
-        closeness = row[other] * scale[other]
-        if closeness > nearest[0][0] and other != item:
-            heapq.heapreplace(nearest, (closeness, other))
-    for place, (_, other) in enumerate(nearest):
-        chosen[place], values[place] = other, row[other] * (other >= 0)
-    for other in others:
-        row[other] = 0
 
 
 @numba.njit(cache=True, parallel=True)
@@ -129,12 +111,13 @@ def _blocks(
 
 
 def _solve(blocks: Floats, values: Floats, device: torch.device) -> None:
-    """Overwrite `values` with the ridge solutions. Cholesky reads only the filled triangles."""
+    """Overwrite `values` with the ridge solutions."""
     together = max(SOLVED_BYTES // blocks[0].nbytes, 1)
     for grams, sides in zip(
         *(torch.from_numpy(x).split(together) for x in (blocks, values)), strict=True
     ):
         grams = grams.to(device)
+        grams += grams.tril(-1).mT  # Only the lower triangle was filled.
         grams.diagonal(dim1=1, dim2=2).mul_(1 + OWN_RIDGE).add_(RIDGE)
         upper = torch.linalg.cholesky(grams.mT, upper=True)
         halfway = torch.linalg.solve_triangular(upper.mT, sides.to(device)[..., None], upper=False)

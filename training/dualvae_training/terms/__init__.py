@@ -1,0 +1,1 @@
+"""One fitter for each term of the score: it learns the term, and lists its settings."""
