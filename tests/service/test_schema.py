@@ -1,5 +1,8 @@
 import subprocess
 
+from pydantic import TypeAdapter
+
+from dualvae_service.app import ROUTERS
 from tests.harness import BIN
 
 CHECKS = (
@@ -22,3 +25,21 @@ def test_schemathesis_finds_no_server_error_and_no_departure_from_the_schema(
         result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
         assert result.returncode == 0, result.stdout
     assert '"crash"' not in server.log.read_text()
+
+
+def test_answers_have_the_declared_fields_and_types_and_no_others(api):
+    bodies = {
+        "/recommend": {"history": ["1", "unknown"], "breakdown": True},
+        "/explain": {"history": ["1"], "item": "2"},
+        "/rank": {"user": "42", "items": ["1", "unknown"]},
+    }
+    checked = 0
+    for route in (route for router in ROUTERS for route in router.routes):
+        (method,), path = route.methods, route.path.format(user="42", item="1", aspect=0)
+        reads = method == "GET" or path in bodies
+        if reads and route.response_model and not path.startswith("/rating"):
+            answer = api.http.request(method, path, json=bodies.get(path)).raise_for_status()
+            declared = TypeAdapter(route.response_model)
+            declared.validate_json(answer.content, strict=True, extra="forbid")
+            checked += 1
+    assert checked >= 14
