@@ -147,5 +147,6 @@ def test_settings_follow_the_rows_per_item_and_bound_the_work(monkeypatch):
     few, many = (Sequences(*flat(walks(count)), ITEMS) for count in (100, 2000))
     assert settings_for(few).tied
     assert not settings_for(many).tied
+    assert settings_for(many).places < DENSE.places
     monkeypatch.setattr(ordered, "MOST_CASES", 1000)
     assert settings_for(many).passes * many.predictable.sum() == pytest.approx(1000)

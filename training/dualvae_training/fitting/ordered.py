@@ -13,24 +13,29 @@ from dualvae_model.networks.ordered import OrderedLatent, OrderedSettings
 from dualvae_training.fitting.sequences import Offsets, Sequences
 from dualvae_training.progress import Track, untracked
 
+# Many cases an item can teach a larger model, and for longer, before it overfits.
 DENSE = OrderedSettings(
-    width=128, heads=4, places=32, gate_width=16, tied=False, temperature=0.08, dropout=0.15,
-    negatives=256, passes=6,
+    width=128, heads=3, places=64, gate_width=16, tied=False, temperature=0.08, dropout=0.2,
+    negatives=768, passes=6,
 )  # fmt: skip
 SPARSE = OrderedSettings(
-    width=96, heads=2, places=8, gate_width=0, tied=True, temperature=0.07, dropout=0.3,
-    negatives=1024, passes=2,
+    width=96, heads=2, places=12, gate_width=0, tied=True, temperature=0.12, dropout=0.3,
+    negatives=1024, passes=3,
 )  # fmt: skip
-DENSE_ROWS_PER_ITEM = 100
+DENSE_CASES_PER_ITEM = 50
 MOST_CASES = 20_000_000
+"""Over all passes. It bounds the time that large data takes."""
 
 RATES = {"inputs": 0.5, "outputs": 0.5, "biases": 0.1, "heads": 0.001}
 OTHER_RATE = 0.01
-BATCH, SLOTS = 2048, 16
+WARM_UP_BATCHES = 20
+BATCH_SLOTS, WINDOW_SLOTS = 2048, 32
 FEWEST_BATCHES = 20
-WARM_UP = 20
+"""In a pass. Small data gets smaller batches."""
 RECENT_ROWS, LATEST_ROWS = 200, 40
-RESUMED_RATE, RESUMED_PASSES, REPLAY = 0.3, 2, 2
+"""A history's older rows are drawn ever less often: beyond the first, and in the last pass the
+second. So an enormous history counts for little more than a long one."""
+RESUMED_RATE, RESUMED_PASSES, OLD_ROWS_PER_NEW = 0.7, 2, 2
 
 
 @dataclass(frozen=True)
@@ -57,11 +62,18 @@ class OrderedArrays:
 
 
 def settings_for(sequences: Sequences) -> OrderedSettings:
-    """Many rows an item can teach a larger model, and for longer, before it overfits."""
     cases = int(sequences.predictable.sum())
-    dense = cases >= DENSE_ROWS_PER_ITEM * np.count_nonzero(sequences.counts)
+    if not cases:
+        return SPARSE
+    dense = cases >= DENSE_CASES_PER_ITEM * np.count_nonzero(sequences.counts)
     settings = DENSE if dense else SPARSE
-    return replace(settings, passes=min(settings.passes, MOST_CASES / max(cases, 1)))
+    # Places that short histories never reach would cost time and learn nothing.
+    reached = max(SPARSE.places, int(np.quantile(sequences.ages, 0.95)))
+    return replace(
+        settings,
+        places=min(settings.places, reached),
+        passes=min(settings.passes, MOST_CASES / cases),
+    )
 
 
 class OrderedFit:
@@ -106,7 +118,7 @@ class OrderedFit:
         self.sequences = sequences = Sequences(offsets, items, occasions, self.item_count)
         new = np.arange(len(items)) >= first_new[sequences.owners]
         shares = np.minimum(1, RECENT_ROWS / sequences.ages)
-        shares[~new] *= min(1, REPLAY * shares[new].sum() / max(shares[~new].sum(), 1))
+        shares[~new] *= min(1, OLD_ROWS_PER_NEW * shares[new].sum() / max(shares[~new].sum(), 1))
         self._learn([shares] * RESUMED_PASSES, RESUMED_RATE, untracked)
 
     @torch.no_grad()
@@ -138,19 +150,19 @@ class OrderedFit:
                 torch.from_numpy(draws[negatives]).to(device, torch.float32),
                 torch.from_numpy(sequences.rivals(rows, negatives)).to(device),
             ).backward()
-            share = min((number + 1) / WARM_UP, 1, 2 * (1 - number / len(batches)))
+            share = min((number + 1) / WARM_UP_BATCHES, 1, 2 * (1 - number / len(batches)))
             self.optimiser.step(rate * share)
 
     def _batches(self, shares: Floats) -> list[tuple[Places, Mask]]:
         """One pass, as the `starts` and `used` of shuffled windows."""
-        slots = min(SLOTS, self.settings.places)
+        slots = min(WINDOW_SLOTS, self.settings.places)
         shift = int(self.random.integers(slots))
         padding = (shift, -(shift + len(shares)) % slots)
         shares = np.pad(shares * self.sequences.predictable, padding).reshape(-1, slots)
         # A window's rows share one draw, so that the chosen rows fill few windows.
         used = shares > self.random.random((len(shares), 1))
         order = self.random.permutation(np.flatnonzero(used.any(1)))
-        size = max(1, min(BATCH // slots, len(order) // FEWEST_BATCHES))
+        size = max(1, min(BATCH_SLOTS // slots, len(order) // FEWEST_BATCHES))
         parts = (order[first : first + size] for first in range(0, len(order), size))
         return [(part * slots - shift, used[part]) for part in parts]
 
