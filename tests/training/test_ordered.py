@@ -150,3 +150,8 @@ def test_settings_follow_the_rows_per_item_and_bound_the_work(monkeypatch):
     assert settings_for(many).places < DENSE.places
     monkeypatch.setattr(ordered, "MOST_CASES", 1000)
     assert settings_for(many).passes * many.predictable.sum() == pytest.approx(1000)
+
+
+def test_baskets_get_fewer_passes():
+    baskets = Sequences(*flat([[[0, 1, 2, 3], [4, 5, 6, 7]]]), ITEMS)
+    assert settings_for(baskets).passes == SPARSE.passes / 2

@@ -69,11 +69,9 @@ def settings_for(sequences: Sequences) -> OrderedSettings:
     settings = DENSE if dense else SPARSE
     # Places that short histories never reach would cost time and learn nothing.
     reached = max(SPARSE.places, int(np.quantile(sequences.ages, 0.95)))
-    return replace(
-        settings,
-        places=min(settings.places, reached),
-        passes=min(settings.passes, MOST_CASES / cases),
-    )
+    # An occasion's rows all have the same past, so they tell less about order than they cost.
+    passes = min(max(1, settings.passes / math.sqrt(sequences.occasion_size)), MOST_CASES / cases)
+    return replace(settings, places=min(settings.places, reached), passes=passes)
 
 
 class OrderedFit:
