@@ -52,7 +52,7 @@ class Follower:
 
     @property
     def writable(self) -> bool:
-        return not (self.outage or self._writer.failure)
+        return self._writer.healthy and not self.outage
 
     @property
     def status(self) -> Literal["ok", "read_only", "stale"]:

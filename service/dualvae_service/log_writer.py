@@ -21,10 +21,15 @@ class LogWriter:
 
     def __init__(self, usable_log: Callable[[], EventLog]) -> None:
         """`usable_log` gives the log of the moment, or raises `LogError` during an outage."""
-        self.failure: str | None = None  # Why writes fail, while they do.
+        self._failure: str | None = None  # Why the last write failed, if it did.
+        self._short_of_room = False
         self._usable_log = usable_log
         self._thread = ThreadPoolExecutor(1, "log-writer")
         self._next_trial = 0.0
+
+    @property
+    def healthy(self) -> bool:
+        return not (self._failure or self._short_of_room)
 
     async def write(self, change: Callable[[EventLog], T]) -> T:
         deadline = time.monotonic() + WRITE_SECONDS
@@ -45,12 +50,11 @@ class LogWriter:
         return await asyncio.get_running_loop().run_in_executor(self._thread, in_turn)
 
     async def check(self) -> None:
-        """Keep `failure` true on a worker that gets no writes, by a trial write when in doubt."""
-        if time.monotonic() >= self._next_trial:
-            with suppress(LogError):
-                if self.failure or self._usable_log().database.is_short_of_room():
-                    await self.write(EventLog.try_writing)
-            self._next_trial = time.monotonic() + TRIAL_SECONDS
+        """Keep `healthy` up to date on a worker that gets no writes."""
+        with suppress(LogError):
+            self._short_of_room = self._usable_log().database.is_short_of_room()
+            if self._failure and not self._short_of_room and time.monotonic() >= self._next_trial:
+                await self.write(EventLog.try_writing)
 
     def close_log(self, log: EventLog) -> None:
         """Close a log that is no longer used, after any write to it that is under way."""
@@ -60,9 +64,9 @@ class LogWriter:
         self._thread.shutdown()
 
     def _report(self, failure: str | None) -> None:
-        if failure and not self.failure:
+        if failure and not self._failure:
             log_event("error", "log_unwritable", detail=failure)
-        elif self.failure and not failure:
+        elif self._failure and not failure:
             log_event("info", "log_writable")
-        self.failure = failure
+        self._failure = failure
         self._next_trial = time.monotonic() + TRIAL_SECONDS

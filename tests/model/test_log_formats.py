@@ -4,6 +4,8 @@ import fcntl
 import os
 import socket
 import sqlite3
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -13,6 +15,7 @@ import pytest
 from dualvae_model.events.entries import Erasure, Event, ItemChange
 from dualvae_model.events.log import LogError, migrations, open_log
 from dualvae_model.events.log.postgres import move_log
+from dualvae_model.events.log.sqlite import Sqlite
 
 OLD_ENTRIES = [(1, Event("u", "1", 9, 5.0, "purchase", "e1")), (3, ItemChange("1", {}, 6.0))]
 OLD_READ = "SELECT position, subject FROM dualvae_entries"
@@ -91,19 +94,23 @@ def test_a_moved_log_still_knows_what_was_erased(tmp_path, postgres):
         assert (log.append([event]), log.stamp_at(2)) == (0, stamp)
 
 
-def test_concurrent_erasures_all_succeed(tmp_path):
+def test_two_erasures_whose_wipes_meet_both_succeed(tmp_path, monkeypatch):
     open_log(tmp_path, create=True).close()
+    both_deleted, wipe = threading.Barrier(3, timeout=20), Sqlite.wipe
+    monkeypatch.setattr(Sqlite, "wipe", lambda self: (both_deleted.wait(), wipe(self)))
 
-    def erase(name):
+    def erase(user_id):
         with closing(open_log(tmp_path)) as log:
-            for number in range(15):
-                log.append([Event(f"{name}{number}", "1", 1, 0.0)])
-                log.erase(Erasure(f"{name}{number}", 1.0))
+            log.erase(Erasure(user_id, 1.0))
 
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(erase, "abcd"))
-    with closing(open_log(tmp_path)) as log:
-        assert [type(entry) for _, entry in log.entries()] == [Erasure] * 60
+    with ThreadPoolExecutor(2) as pool:
+        # A short read keeps the first wipe going until the second has begun.
+        with closing(sqlite3.connect(tmp_path / "events.sqlite3")) as reader:
+            reader.executescript("BEGIN; SELECT * FROM dualvae_entries")
+            erasures = pool.map(erase, "ab")
+            both_deleted.wait()
+            time.sleep(0.2)
+        assert list(erasures) == [None, None]
 
 
 def test_sqlite_commits_and_checkpoints_only_under_the_lock_that_all_processes_share(tmp_path):

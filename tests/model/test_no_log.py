@@ -14,7 +14,7 @@ from tests.tiny_shop import TinyShop
 def bundle(tmp_path_factory):
     shop = TinyShop(tmp_path_factory.mktemp("tiny"))
     trained = shop.directory.load(shop.train())
-    no_log = {"log_id": "", "log_position": 0, "log_stamp": None}
+    no_log = {"log_id": "", "log_position": 0, "log_stamp": 0}
     return replace(trained, manifest=trained.manifest.model_copy(update=no_log))
 
 

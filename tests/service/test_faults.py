@@ -50,7 +50,10 @@ def test_a_full_disk_gives_503_and_loses_nothing(models, serve):
     results = [post_event(server.http, number) for number in range(40)]
     assert {status for _, status in results} == {200, 503}
     assert server.get("/recommend/u0")["source"] == "personal"
+    assert server.get("/health/ready")["status"] == "read_only"
+    assert "dualvae_log_writable 0" in server.http.get("/metrics").text
     resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (hard, hard))
+    wait_for(lambda: server.get("/health/ready")["status"] == "ok")
     results.append(post_event(server.http, 40))
     assert results[-1][1] == 200
     assert_only_whole_batches_and_all_acknowledged(models, results)

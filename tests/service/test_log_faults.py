@@ -5,6 +5,7 @@ import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import redis
@@ -103,6 +104,14 @@ def test_a_log_file_that_is_swapped_on_disk_shows_in_readiness(on_sqlite):
     with on_sqlite.worker() as client:
         on_sqlite.backup.replace(on_sqlite.models / "events.sqlite3")
         wait_for(lambda: readiness(client) == "stale", 5)
+
+
+def test_a_full_disk_shows_on_a_worker_that_gets_no_writes(on_sqlite, monkeypatch):
+    with on_sqlite.worker() as client:
+        with monkeypatch.context() as full:
+            full.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=4096))
+            wait_for(lambda: readiness(client) == "read_only", 5)
+        wait_for(lambda: readiness(client) == "ok", 5)
 
 
 def test_a_worker_recovers_from_the_restore_of_a_dump(on_postgres, postgres):

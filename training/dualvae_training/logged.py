@@ -53,7 +53,7 @@ class LogContents:
 
     log_id: str
     position: int = 0
-    stamp: int | None = None
+    stamp: int = 0
     events: list[Event] = field(default_factory=list)
     erased: Erasures = field(default_factory=Erasures)
     item_changes: list[tuple[int, ItemChange]] = field(default_factory=list)
@@ -87,7 +87,7 @@ def read_log(log: EventLog, directory: ModelDirectory) -> LogContents:
     """Read the whole log for a training, and delete the item changes that no longer matter."""
     contents = LogContents.of(log.id, log.entries())
     contents.erased.folder = directory.path
-    contents.stamp = log.stamp_at(contents.position)
+    contents.stamp = log.stamp_at(contents.position) or 0
     log.delete_item_changes(contents.overwritten)
     contents.earlier = [
         EarlierTraining(directory, m.version, bool(m.held_back), log.has_training_of(m))
@@ -101,4 +101,4 @@ def read_erasures(log: EventLog, directory: ModelDirectory) -> LogContents:
     position = log.last_position()
     erased = LogContents.of(log.id, log.non_events(position)).erased
     erased.folder = directory.reviews.path
-    return LogContents(log.id, position, log.stamp_at(position), erased=erased)
+    return LogContents(log.id, position, log.stamp_at(position) or 0, erased=erased)

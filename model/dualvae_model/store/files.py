@@ -30,7 +30,7 @@ class Header(BaseModel, frozen=True):
     created: float
     log_id: str  # Empty for a model that was trained without an event log.
     log_position: int
-    log_stamp: int | None = None  # Of the log's commit at that position.
+    log_stamp: int = 0  # Of the log's commit at that position.
     held_back: str | None = None
     recent_sizes: dict[str, list[int]] = {}  # Of the input files, by unit; this training's last.
     checksums: dict[str, str] = {}

@@ -73,10 +73,8 @@ class EventLog:
 
     def has_training_of(self, manifest: Header) -> bool:
         """Whether a bundle was trained with this log, which still has all that it had then."""
-        if manifest.log_id not in ("", self.id):
-            return False
         stamp = self.stamp_at(manifest.log_position)
-        return stamp is not None and manifest.log_stamp in (None, stamp)
+        return manifest.log_id in ("", self.id) and manifest.log_stamp == stamp
 
     def entries(self, after: int = 0) -> Iterator[Logged]:
         last = position = self.last_position()
