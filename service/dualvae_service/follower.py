@@ -185,6 +185,10 @@ class Follower:
             ratings = self.ratings and await asyncio.to_thread(self._if_on, spare.log, self.ratings)
             # A request that waits for a read must find the new model up to date too.
             async with self._reading:
+                if spare.log.id == self.state.log.id:
+                    # A swap must not hide that the log has lost entries, which may be erasures.
+                    self.state.log.database.check_place()
+                    await self._in_reader(self.state.log.last_position)
                 await self._apply_news(spare)
                 self.state, self.ratings, spare = spare, ratings, self.state
         finally:

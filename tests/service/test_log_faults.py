@@ -99,6 +99,17 @@ def test_a_worker_that_has_read_nothing_notices_a_lossy_failover(tiny):
         tiny.load()
 
 
+def test_a_swap_does_not_hide_that_an_erasure_was_lost(on_sqlite, capfd):
+    shop = on_sqlite
+    shop.back_up_log()
+    with shop.worker() as client:
+        client.delete("/users/u0")
+        shop.restore_log()
+        shop.train()
+        wait_for(lambda: "model_refused" in capfd.readouterr().err, 5)
+        assert (client.get("/users/u0").status_code, readiness(client)) == (503, "stale")
+
+
 def test_a_log_file_that_is_swapped_on_disk_shows_in_readiness(on_sqlite):
     on_sqlite.back_up_log()
     with on_sqlite.worker() as client:
