@@ -5,7 +5,7 @@ from pathlib import Path
 
 from dualvae_model.digests import digest_of
 from dualvae_model.events.entries import Erasure, Logged
-from dualvae_model.events.log import has_log, log_of
+from dualvae_model.events.log import log_of
 from dualvae_model.live import LiveModel
 from dualvae_model.store.files import Header
 from dualvae_model.store.versions import ModelDirectory
@@ -41,15 +41,8 @@ class ServingState:
             self.position = max(self.position, position)
 
 
-def current_model(
-    models: Path, url: str | None = None, version: str | None = None, *, create_log: bool = True
-) -> LiveModel:
-    """The current or the named version, with the log applied as it is now.
-
-    A bundle that was trained without a log obeys the directory's. If there is none, one is
-    created, unless `create_log` is false.
-    """
+def current_model(models: Path, url: str | None = None, version: str | None = None) -> LiveModel:
+    """The current or the named version, with the log applied as it is now."""
     live = LiveModel(ModelDirectory(models).load(version))
-    if create_log or url or has_log(models):
-        ServingState(live, live.bundle.manifest, models, url).log.close()
+    ServingState(live, live.bundle.manifest, models, url).log.close()
     return live

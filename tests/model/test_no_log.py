@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+import dualvae
 from dualvae_model.errors import UserError
 from dualvae_model.events.log import has_log
 from dualvae_model.state import current_model
@@ -27,13 +28,14 @@ def saved(bundle, tmp_path):
 
 
 def test_loading_creates_no_log_and_obeys_the_one_that_serving_creates(saved):
-    assert current_model(saved.models, create_log=False).knows("u0")
+    loaded = dualvae.load(saved.models)
+    assert loaded.recommend("u0").source == "personal"
     assert not has_log(saved.models)
     with saved.worker() as client:
         client.delete("/users/u0")
         client.post("/events", json=[{"user": "new", "item": "i1"}])
-    live = current_model(saved.models, create_log=False)
-    assert (has_log(saved.models), live.knows("u0"), live.knows("new")) == (True, False, True)
+    for recommender in (loaded, dualvae.load(saved.models)):
+        assert [recommender.recommend(u).source for u in ("u0", "new")] == ["popular", "personal"]
 
 
 def test_a_later_training_keeps_the_log_and_its_erasures(saved, bundle):
@@ -46,7 +48,7 @@ def test_a_later_training_keeps_the_log_and_its_erasures(saved, bundle):
 
 def test_a_forgotten_url_starts_no_second_log(saved, postgres):
     current_model(saved.models, postgres.new_database())
-    for use in (saved.load, lambda: current_model(saved.models, create_log=False)):
+    for use in (saved.load, lambda: dualvae.load(saved.models)):
         with pytest.raises(UserError, match="--events"):
             use()
     assert not list(saved.models.glob("events*"))
