@@ -2,6 +2,7 @@
 
 import pytest
 
+from dualvae.publishing import Observer
 from dualvae.training_job import TrainingJob
 from dualvae_model.errors import UserError
 from dualvae_model.store.versions import ModelDirectory
@@ -16,9 +17,13 @@ def tiny(tmp_path):
 
 
 def next_round(tiny):
-    """What `--every` does each time."""
+    """What `--every` does each time. Returns what it told the operator."""
+    notes, observer = [], Observer()
+    observer.note = lambda *lines: notes.extend(lines)
     settings = parse_settings("default", QUICK, 0, "cpu")
-    TrainingJob([str(tiny.orders)], str(tiny.items), tiny.models, settings).run("anything")
+    sources = [str(tiny.orders)], str(tiny.items)
+    TrainingJob(*sources, tiny.models, settings, observer=observer).run("anything")
+    return " ".join(notes)
 
 
 def age_erasures(tiny, days):
@@ -51,19 +56,19 @@ def test_a_round_that_fails_keeps_the_deadline(tiny):
     assert tiny.directory.versions() == [new]
 
 
-def test_a_pinned_bundle_stays_and_is_named_until_the_pin_goes(tiny, capsys):
+def test_a_pinned_bundle_stays_and_is_named_until_the_pin_goes(tiny):
     pinned = tiny.train()
     tiny.directory.use(pinned, pinned=True)
     tiny.erase("u0", days_ago=15)
     new = tiny.train()
-    assert f"{pinned} still holds" in capsys.readouterr().err
+    assert f"{pinned} still holds" in next_round(tiny)
     assert not tiny.load().knows("u0")
     tiny.directory.use(new, pinned=False)
     next_round(tiny)
     assert tiny.directory.versions() == [new]
 
 
-def test_the_review_models_bundles_have_the_same_deadline(both_models, tiny, capsys):
+def test_the_review_models_bundles_have_the_same_deadline(both_models, tiny):
     reviews = ModelDirectory(both_models).reviews
     bundle = reviews.load()
     tiny.models, tiny.directory = both_models, ModelDirectory(both_models)
@@ -73,5 +78,5 @@ def test_the_review_models_bundles_have_the_same_deadline(both_models, tiny, cap
     tiny.erase(bundle.users.ids[0], days_ago=15)
     tiny.train()
     assert reviews.versions() == [copy.version]
-    assert "train-reviews" in capsys.readouterr().err
+    assert "train-reviews" in next_round(tiny)
     assert load(both_models).knows("u1")
