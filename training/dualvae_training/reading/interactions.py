@@ -60,9 +60,12 @@ def read_interactions(
     require_rows(rows.live, source, report)
     rule = rating_rule if min_rating is None else RatingRule(min_rating)
     rows, rule = _judge_ratings(rows, rule, report)
-    interactions = _merge(rows, rule)
+    live_count, facts = int(np.count_nonzero(rows.live)), _facts(rows)
+    grouped = _by_history(rows)
+    del rows  # Merging needs their memory.
+    interactions = Interactions.of(*grouped, facts, rule)
     report.rows_kept = len(interactions.items)
-    report.rows_merged = int(np.count_nonzero(rows.live)) - report.rows_kept
+    report.rows_merged = live_count - report.rows_kept
     if not interactions.signals.any():
         raise UserError(
             f"{source}: no row shows interest, as every pair is a low rating, a dislike or a "
@@ -90,7 +93,8 @@ def _judge_ratings(
     return replace(rows, signals=signals, ratings=np.where(rated, rows.ratings, np.nan)), rule
 
 
-def _merge(rows: FileRows, rule: RatingRule | None) -> Interactions:
+def _by_history(rows: FileRows) -> tuple[list[str], list[str], Histories, Indices]:
+    """The users, the items, the histories, and the place in the input of each of their rows."""
     user_ids, history_count, owners = _owners(rows)
     offsets, positions = sort_rows(owners, history_count, rows.times)
     del owners
@@ -109,15 +113,18 @@ def _merge(rows: FileRows, rule: RatingRule | None) -> Interactions:
     )
     kept = kept.compacted().take(positions)
     table = Histories.of_rows(kept, offsets, not _sorted_by_item(kept, offsets, item_ids))
+    return user_ids, item_ids, table, positions
+
+
+def _facts(rows: FileRows) -> dict[str, ItemFacts]:
     titles, categories = _commonest(rows, rows.titles), _commonest(rows, rows.categories)
-    facts = {
+    return {
         item: ItemFacts(
             titles.get(item),
             tuple(categories[item].split(CATEGORY_SEPARATOR)) if item in categories else None,
         )
         for item in sorted(titles.keys() | categories.keys())
     }
-    return Interactions.of(user_ids, item_ids, table, positions, facts, rule)
 
 
 def _owners(rows: FileRows) -> tuple[list[str], int, Indices]:
