@@ -90,7 +90,8 @@ class Histories(EventRows):
     ) -> "Histories":
         if isinstance(logged, bool):
             logged = constant(logged, np.bool_, len(rows.items))
-        return Histories(**vars(rows) | {"logged": logged, "offsets": offsets, "ordered": ordered})
+        added: dict[str, Any] = {"logged": logged, "offsets": offsets, "ordered": ordered}
+        return Histories(**vars(rows) | added)
 
     @staticmethod
     def of_pairs(
