@@ -38,10 +38,10 @@ def test_exported_latents_are_pythons_without_erased_users(
     np.testing.assert_allclose(probabilities.sum(axis=1), 1, atol=1e-4)
 
 
-def test_an_older_version_is_used_and_stays_older(sample, models, command, tmp_path):
+def test_an_older_version_is_used_and_stays_older(models, command, tmp_path):
     older = dualvae.load(models).version
-    newer = train(models, *sample, force=True).version
     (tmp_path / "test.csv").write_text("user,item\n42,1\n42,2\n7,3\n")
+    newer = train(models, tmp_path / "test.csv", force=True).version
     flags = ("--models", models, "--model", older)
     command("export", tmp_path / "out.parquet", "-n", 1, *flags)
     assert set(pyarrow.parquet.read_table(tmp_path / "out.parquet")["model"].to_pylist()) == {older}
