@@ -9,6 +9,7 @@ _TRAIN = ["torch", "scipy", "duckdb", "pyarrow", "chardet", "python_calamine"]
 EXTRAS = dict.fromkeys(_TRAIN, "train") | {
     "sentence_transformers": "reviews",
     "psycopg": "postgres",
+    "pymysql": "mysql",
 }
 
 

@@ -36,6 +36,8 @@ def train(
     data: "Source | Sequence[Source]",
     *,
     items: "Source | None" = None,
+    sql: str | None = None,
+    items_sql: str | None = None,
     models: str | os.PathLike[str] | None = None,
     events: str | None = None,
     preset: Preset = "default",
@@ -47,22 +49,23 @@ def train(
     if_changed: bool = False,
     force: bool = False,
 ) -> Recommender:
-    """Learn a model from paths, globs, or pandas, Polars or Arrow tables. It prints nothing.
+    """Learn a model from paths, URLs, or pandas, Polars or Arrow tables. It prints nothing.
 
     The keywords are the command's options, as in `set={"epochs": 5}, column={"user": "email"}`.
     Without `models`, nothing is written. With it, this is the command: the directory's event log
     is read, and a model that looks much worse than the last one raises `HeldBack`.
     """
     from dualvae.training_job import TrainingJob
+    from dualvae_training.reading import with_queries
 
     if events and models is None:
         raise UserError("An event log belongs to a model directory, so events= needs models=.")
     choices = _Choices.parse(
         {"preset": preset, "device": device, "seed": seed, "min_rating": min_rating}
     )
+    named = [data] if isinstance(data, str) or not isinstance(data, Sequence) else data
     job = TrainingJob(
-        [data] if isinstance(data, str) or not isinstance(data, Sequence) else data,
-        items,
+        *with_queries(named, items, sql, items_sql),
         None if models is None else Path(models).expanduser(),
         parse_settings(preset, parse_assignments("set", set), choices.seed, device),
         parse_assignments("column", column),

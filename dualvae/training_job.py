@@ -11,13 +11,12 @@ from dualvae import __version__
 from dualvae.publishing import Observer, Published, publish
 from dualvae_model.errors import UserError
 from dualvae_model.events.log import EventLog, log_to_train_on
-from dualvae_model.events.signals import vocabulary
+from dualvae_model.events.signals import Vocabulary
 from dualvae_model.store.bundle import Bundle, Manifest
 from dualvae_model.store.expiry import delete_overdue_bundles
 from dualvae_model.store.versions import ModelDirectory
 from dualvae_service.settings import read_settings
 from dualvae_training import reading
-from dualvae_training.dataset import Interactions, ItemFacts
 from dualvae_training.guard import sizes_in, with_sizes
 from dualvae_training.logged import LogContents, read_log
 from dualvae_training.reading import Source
@@ -72,20 +71,21 @@ class TrainingJob:
 
     def _train(self, log: LogContents, fingerprint: str, previous: Bundle | None) -> Bundle:
         self.observer.note("Reading")
-        data, report = reading.read_interactions(
+        read = reading.read_inputs(
             self.data,
+            self.items,
             columns=self.columns,
             min_rating=self.min_rating,
-            event_types=vocabulary(read_settings().event_types),
+            event_types=Vocabulary(read_settings().event_types),
             erased=log.erased,
         )
-        self.observer.report(*report.lines())
-        listed, listed_at = self._read_items(data)
+        self.observer.report(*read.lines())
+        listed_at = 0 if self.items is None else reading.modified_at(self.items)
         # Torch takes seconds to import, so a mistake in a file is reported before it.
         from dualvae_training.fitting.devices import fitting_on, memory_advice
         from dualvae_training.pipeline import Inputs, train
 
-        inputs = Inputs(data, log, listed, listed_at, fingerprint, self.synthetic)
+        inputs = Inputs(read.interactions, log, read.listed, listed_at, fingerprint, self.synthetic)
         self.observer.fit_begins()
         with (
             fitting_on(self.settings.device, self.observer.note) as device,
@@ -93,23 +93,8 @@ class TrainingJob:
         ):
             settings = replace(self.settings, device=device.type)
             bundle = train(inputs, settings, previous, self.observer.track)
-        sizes = {"rows": report.rows_read, "listed items": len(listed)} | sizes_in(bundle)
+        sizes = {"rows": read.report.rows_read, "listed items": len(read.listed)} | sizes_in(bundle)
         return replace(bundle, manifest=with_sizes(bundle.manifest, sizes))
-
-    def _read_items(self, data: Interactions) -> tuple[Mapping[str, ItemFacts], float]:
-        """The items' facts by id, and the time at which their source was last changed."""
-        if self.items is None:
-            return {}, 0
-        listed, report = reading.read_items(self.items, columns=self.columns)
-        matched = sum(item_id in listed for item_id in data.item_ids)
-        coverage = f"The items file has {matched:,} of {len(data.item_ids):,} items."
-        self.observer.report(*report.lines(), coverage)
-        if not matched:
-            raise UserError(
-                f"{reading.describe(self.items)} has no item of the interactions (such as "
-                f"{data.item_ids[0]!r}). Check the id columns, and see --column."
-            )
-        return listed, reading.modified_at(self.items)
 
     def _fingerprint(self) -> str:
         """A digest of everything but the event log that decides what training gives."""

@@ -40,7 +40,11 @@ def lacking(reason):
 
 def program(name, package=None):
     # Debian keeps PostgreSQL's server programs off PATH.
-    folders = [os.environ["PATH"], *map(str, Path("/usr/lib/postgresql").glob("*/bin"))]
+    folders = [
+        os.environ["PATH"],
+        "/usr/sbin",
+        *map(str, Path("/usr/lib/postgresql").glob("*/bin")),
+    ]
     return shutil.which(name, path=os.pathsep.join(folders)) or lacking(
         f"{name} is not on PATH; install it, for example with `apt-get install {package or name}`"
     )

@@ -27,6 +27,20 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
+Data = Annotated[
+    list[str], Argument(help="Interactions: files, folders, globs, s3:// paths or a database URL.")
+]
+Items = Annotated[
+    str | None, Option(envvar="DUALVAE_ITEMS", help="Titles, categories and availability.")
+]
+Sql = Annotated[
+    str | None,
+    Option(envvar="DUALVAE_SQL", metavar="QUERY", help="Select the interactions with this SQL."),
+]
+ItemsSql = Annotated[
+    str | None, Option(envvar="DUALVAE_ITEMS_SQL", metavar="QUERY", help="The same for the items.")
+]
+AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Models = Annotated[Path, Option(envvar="DUALVAE_MODELS", help="The model directory.")]
 Events = Annotated[
     str | None,
@@ -83,10 +97,10 @@ def demo(
 
 @app.command()
 def train(
-    data: Annotated[list[str], Argument(help="Files or globs of interactions.")],
-    items: Annotated[
-        str | None, Option(envvar="DUALVAE_ITEMS", help="Titles, categories and availability.")
-    ] = None,
+    data: Data,
+    items: Items = None,
+    sql: Sql = None,
+    items_sql: ItemsSql = None,
     models: Models = MODELS,
     events: Events = None,
     preset: Annotated[Literal["default", "paper"], Option(envvar="DUALVAE_PRESET")] = "default",
@@ -108,14 +122,32 @@ def train(
     """Learn a model from interactions and make it the current one."""
     from dualvae.commands.train import run_training
     from dualvae.training_job import TrainingJob
+    from dualvae_training.reading import with_queries
     from dualvae_training.settings import parse_settings
 
     settings = parse_settings(preset, parse_assignments("--set", overrides), seed, device)
     roles = parse_assignments("--column", columns)
-    job = TrainingJob(
-        data, items or None, models, settings, roles, min_rating, force, events=events
-    )
+    sources = with_queries(data, items or None, sql, items_sql)
+    job = TrainingJob(*sources, models, settings, roles, min_rating, force, events=events)
     run_training(job, models, "files" if if_changed else "always", every)
+
+
+@app.command()
+def inspect(
+    data: Data,
+    items: Items = None,
+    sql: Sql = None,
+    items_sql: ItemsSql = None,
+    columns: Columns = None,
+    min_rating: MinRating = None,
+    as_json: AsJson = False,
+) -> None:
+    """Read as train does, show what was understood, and train nothing."""
+    from dualvae.commands.inspect import run_inspection
+    from dualvae_training.reading import with_queries
+
+    sources = with_queries(data, items or None, sql, items_sql)
+    run_inspection(*sources, parse_assignments("--column", columns), min_rating, as_json)
 
 
 @app.command("train-reviews")
@@ -171,7 +203,7 @@ def evaluate(
     models: Models = MODELS,
     events: Events = None,
     version: Version = None,
-    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    as_json: AsJson = False,
     columns: Columns = None,
     min_rating: MinRating = None,
     seen: Annotated[

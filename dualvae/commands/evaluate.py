@@ -6,7 +6,7 @@ from pathlib import Path
 
 from dualvae.commands.terminal import note, show_table
 from dualvae.loading import load
-from dualvae_model.events.signals import vocabulary
+from dualvae_model.events.signals import Vocabulary
 from dualvae_model.options import Seen
 from dualvae_service.settings import read_settings
 from dualvae_training.reading import read_interactions
@@ -26,12 +26,13 @@ def run_evaluation(
 ) -> None:
     recommender = load(models, version=version, events=events)
     live = recommender.live
-    types = vocabulary(read_settings().event_types)
+    types = Vocabulary(read_settings().event_types)
     data, report = read_interactions(
         [test],
         columns=columns,
         min_rating=min_rating,
         event_types=types,
+        known_items=live.catalogue.index,
         rating_rule=live.bundle.manifest.rating_rule,
     )
     note(*report.lines())

@@ -12,7 +12,7 @@ from fastapi.openapi.utils import get_openapi
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 
-from dualvae_model.events.signals import vocabulary
+from dualvae_model.events.signals import Vocabulary
 from dualvae_service.access import Access
 from dualvae_service.cache import Cache
 from dualvae_service.diagnostics import log_event
@@ -42,7 +42,7 @@ def create_app() -> FastAPI:
         following = asyncio.create_task(follower.follow())
         # Spares every later collection a walk over the libraries' objects.
         gc.freeze()
-        yield {"worker": Worker(follower, cache, metrics, vocabulary(settings.event_types))}
+        yield {"worker": Worker(follower, cache, metrics, Vocabulary(settings.event_types))}
         following.cancel()
         await cache.close()
         follower.close()

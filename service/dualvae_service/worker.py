@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from dualvae_model.errors import NotFound
-from dualvae_model.events.signals import Signal
+from dualvae_model.events.signals import Vocabulary
 from dualvae_model.live import LiveModel
 from dualvae_model.recommender import Recommender
 from dualvae_model.results import Rating
@@ -21,7 +21,7 @@ class Worker:
     follower: Follower
     cache: Cache
     metrics: Metrics
-    event_types: dict[str, Signal]
+    event_types: Vocabulary
 
     @property
     def live(self) -> LiveModel:

@@ -4,7 +4,7 @@ import pytest
 from pydantic import TypeAdapter
 
 from dualvae_model.events.posted import EventTime, events_of
-from dualvae_model.events.signals import Signal, vocabulary
+from dualvae_model.events.signals import Signal, Vocabulary
 from dualvae_service.schemas import EventBody
 from dualvae_training.logged_events import with_events
 from dualvae_training.reading import read_interactions
@@ -24,7 +24,7 @@ def read(tmp_path):
 
 def logged(*bodies):
     batch = [EventBody(**{"user": "ann", "item": "tea"} | body) for body in bodies]
-    return events_of(batch, vocabulary({"save": "interest"}), now=1.8e9)
+    return events_of(batch, Vocabulary({"save": "interest"}), now=1.8e9)
 
 
 def at(clock, kind="purchase", **more):

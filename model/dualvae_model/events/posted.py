@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Protocol
@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field
 
 from dualvae_model.errors import UserError
 from dualvae_model.events.entries import Event
-from dualvae_model.events.signals import Signal, unknown_type_advice
+from dualvae_model.events.signals import Signal, Vocabulary
 
 SPREADSHEET_DAYS = (20_000, 73_000)  # 1954 to 2099, counted from 30 December 1899.
 SPREADSHEET_EPOCH = 25_569
@@ -60,8 +60,10 @@ class PostedEvent(Protocol):
     order: str | None
 
 
-def events_of(batch: Sequence[PostedEvent], types: Mapping[str, Signal], now: float) -> list[Event]:
+def events_of(batch: Sequence[PostedEvent], types: Vocabulary, now: float) -> list[Event]:
     """Events without a time happen now, one after another. Those of one order share a moment."""
+    if unknown := [one.type for one in batch if one.type is not None and one.type not in types]:
+        raise UnknownEventType(types.advice(list(dict.fromkeys(unknown))[:100]))
     events: list[Event] = []
     moments: dict[object, float] = {}
     for number, posted in enumerate(batch):
@@ -71,18 +73,18 @@ def events_of(batch: Sequence[PostedEvent], types: Mapping[str, Signal], now: fl
         if time is None or time > now:
             occasion = (time, posted.order) if time or posted.order else number
             time = moments.setdefault(occasion, now + _TICK * len(moments))
-        details = (posted.type, posted.id, posted.quantity, posted.rating, posted.order)
+        # A signal does not tell a return from a dislike, so the log knows returns by this name.
+        name = "return" if types.is_return(posted.type or "") else posted.type
+        details = (name, posted.id, posted.quantity, posted.rating, posted.order)
         events.append(Event(posted.user, posted.item, _signal(posted, types), time, *details))
     return events
 
 
-def _signal(posted: PostedEvent, types: Mapping[str, Signal]) -> Signal:
+def _signal(posted: PostedEvent, types: Vocabulary) -> Signal:
     """As for a row of a file, before its quantity and rating are judged."""
     if posted.type is None:
         sold = posted.quantity is not None or posted.order is not None
         signal = Signal.PURCHASE if sold else Signal.INTEREST
-    elif posted.type.lower() in types:
-        signal = types[posted.type.lower()]
     else:
-        raise UnknownEventType(unknown_type_advice(posted.type, types))
+        signal = types.signal(posted.type)
     return Signal.NEUTRAL if signal == Signal.PURCHASE and posted.quantity == 0 else signal

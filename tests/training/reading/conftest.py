@@ -56,13 +56,17 @@ def save(tmp_path):
     return save
 
 
+def is_content(source):
+    return isinstance(source, bytes) or (isinstance(source, str) and not source.startswith("s3:"))
+
+
 @pytest.fixture
 def read(save):
     """Read contents or paths, and check what must hold of every result."""
 
     def read(*sources, **options):
         paths = [
-            save(source, f"data{number}.csv") if isinstance(source, str | bytes) else source
+            save(source, f"data{number}.csv") if is_content(source) else source
             for number, source in enumerate(sources)
         ]
         data, report = read_interactions(paths, **options)

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from dualvae_model.errors import UserError
 from dualvae_model.events.signals import Signal
-from dualvae_training.reading import expand, read_items
+from dualvae_training.reading import read_items
 
 PLAIN = "user,item\nann,café\nbob,tea\nZoë,tea\n"
 PAIRS = {("ann", "café"), ("bob", "tea"), ("Zoë", "tea")}
@@ -141,12 +141,12 @@ def test_parquet_numbers_become_plain_ids(read, tmp_path):
     assert "rows 2, 3: dropped (no user)" in result.text
 
 
-def test_parquet_lists_are_categories_but_not_ids(read, tmp_path):
+def test_parquet_lists_are_categories_or_items(read, tmp_path):
     query = "SELECT 1 AS id, ['Tea, loose', 'Gift'] AS categories, false AS available"
     facts, _ = read_items(parquet(tmp_path / "items.parquet", query))
     assert (facts["1"].categories, facts["1"].available) == (("Tea, loose", "Gift"), False)
-    with pytest.raises(UserError, match="holds lists"):
-        read(parquet(tmp_path / "data.parquet", "SELECT 1 AS user_id, [1, 2] AS items"))
+    baskets = parquet(tmp_path / "data.parquet", "SELECT 1 AS user_id, [1, 2] AS items")
+    assert read(baskets).pairs == {("1", "1"), ("1", "2")}
 
 
 def test_a_workbook_is_read_from_the_sheets_that_hold_the_table(read, tmp_path):
@@ -182,11 +182,10 @@ def test_a_file_name_is_only_a_name(read, save, name):
     assert read(save(PLAIN, name)).pairs == PAIRS
 
 
-def test_paths_that_name_no_file_are_refused(tmp_path):
-    with pytest.raises(UserError, match="No file matches"):
-        expand([tmp_path / "*.csv"])
-    with pytest.raises(UserError, match="is a folder"):
-        expand([tmp_path])
+def test_paths_that_name_no_file_are_refused(read, tmp_path):
+    for path in (tmp_path / "*.csv", tmp_path):
+        with pytest.raises(UserError, match="No file matches"):
+            read(path)
 
 
 @pytest.mark.parametrize(
@@ -196,7 +195,7 @@ def test_paths_that_name_no_file_are_refused(tmp_path):
         ("\n \n", "is empty"),
         ("user,item\n", "only a header"),
         ("user,item\nann,\nbob,\n", "no item: 2"),
-        ("ann tea\nbob jam\n", "needs two columns"),
+        ("ann\nbob\n", "needs two columns"),
         ("user,item\n1,2,3\n4,5,6\n", "most rows are unusable"),
         ('user,item\nann,"tea\nbob,jam\n"cy",tea\n', "Line 2 opens a quote"),
         ("user,item\nann," + "x" * 257, "line 2: the item is longer than the limit of 256"),

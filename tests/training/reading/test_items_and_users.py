@@ -44,7 +44,7 @@ def test_availability(save, name, cells):
     rows = "".join(f"{row},{cell}\n" for row, cell in enumerate(cells))
     facts, report = read_items(save(f"id,{name}\n{rows}"))
     assert [item.available for item in facts.values()] == list(cells.values())
-    assert ("line 4: availability is left open" in report.lines()[-1]) == ("ask us" in cells)
+    assert ("line 4: availability is left open" in "\n".join(report.lines())) == ("ask us" in cells)
 
 
 def test_the_id_follows_the_item_column_or_its_own_role(save):
@@ -57,7 +57,7 @@ def test_the_id_follows_the_item_column_or_its_own_role(save):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [("id,title\n", "only a header"), ("id,Bezeichnung\n1,Tee\n", "--column title=NAME")],
+    [("id,title\n", "only a header"), ("id,Nazwa\n1,Tee\n", "--column title=Nazwa")],
 )
 def test_an_items_file_that_says_nothing_is_refused(save, content, message):
     with pytest.raises(UserError, match=message):

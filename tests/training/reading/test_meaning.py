@@ -7,7 +7,7 @@ import pytest
 
 from dualvae_model.errors import UserError
 from dualvae_model.events.matching import ZONE_MARGIN
-from dualvae_model.events.signals import Signal, vocabulary
+from dualvae_model.events.signals import Signal, Vocabulary
 from dualvae_training.dataset import ItemFacts
 from dualvae_training.erasures import Erasures
 
@@ -139,7 +139,7 @@ def test_the_events_of_a_pair_are_merged(read, events, expected):
     rows = "".join(f"ann,tea,{event},{time}\n" for time, event in enumerate(events.split()))
     result = read(
         f"user,item,event_type,timestamp\nbob,jam,view,1\n{rows}",
-        event_types=vocabulary({"save": "interest"}),
+        event_types=Vocabulary({"save": "interest"}),
     )
     assert result.signals["ann", "tea"] == expected
 
@@ -198,8 +198,8 @@ def test_day_and_month_are_never_guessed(read):
 
 
 def test_a_late_date_in_another_form_is_not_guessed(read):
-    result = read(column("date", ["2024-01-31"] * 1100 + ["01/02/24"]))
-    assert "line 1102: kept without a time" in result.text
+    result = read(column("date", ["2024-01-31"] * 10_100 + ["01/02/24"]))
+    assert "line 10102: kept without a time" in result.text
 
 
 def test_an_unreadable_time_is_named_and_its_row_kept(read):

@@ -43,12 +43,10 @@ def test_other_columns_do_not_mislead(read, content):
     [
         ("user_id,customer_id,item\n1,2,3\n", "'user_id' and 'customer_id'.*--column user=user_id"),
         ("user,item_id,product_id\n1,2,3\n", "--column item=item_id"),
-        ("id,user,rating\n1,2,3\n", "1 'id', 2 'user', 3 'rating'.*--column item=NAME"),
-        ("kunde,artikel\n1,2\n3,4\n", "--column user=NAME"),
-        ("".join(f"{row},ann,tea\n" for row in range(10)), "row numbers.*--column user=2"),
-        ("kunden_id,artikel_id\nann,tea\n", "--column user=NAME"),
-        (",0,1\n0,ann,tea\n", "--column user=NAME"),
-        ("2024-01-31,ann,tea\n", "dates.*--column user=2"),
+        ("id,user,rating\n1,2,3\n", "1 'id', 2 'user', 3 'rating'.*--column item=id"),
+        ("kto,co\n1,2\n3,4\n", "--column user=kto --column item=co"),
+        ("klient_id,towar_id\nann,tea\n", "--column user=klient_id"),
+        (",0,1\n0,ann,tea\n", "--column user=2 --column item=3"),
     ],
 )
 def test_doubt_stops_the_read_and_shows_the_option(read, content, message):

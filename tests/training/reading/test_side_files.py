@@ -1,7 +1,6 @@
 import pytest
 
 from dualvae_model.errors import UserError
-from dualvae_training.reading import expand
 
 SIDE_FILES = [
     "orders.csv:Zone.Identifier",
@@ -15,12 +14,16 @@ SIDE_FILES = [
 ]
 
 
-def test_a_systems_side_files_are_passed_over(tmp_path):
-    data = [tmp_path / "orders-12:30.csv", tmp_path / "orders.csv"]
-    for path in [*data, *(tmp_path / name for name in SIDE_FILES)]:
-        path.touch()
-    assert expand([tmp_path / "*"]) == data
-    assert expand(sorted(tmp_path.iterdir())) == data  # As a shell expands the glob.
-    assert expand([tmp_path / "orders.csv~"]) == [tmp_path / "orders.csv~"]
+def test_a_systems_side_files_are_passed_over(read, tmp_path):
+    data = ["orders-12:30.csv", "orders.csv"]
+    for name in [*data, *SIDE_FILES]:
+        (tmp_path / name).write_text(f"user,item\nann,{name}\n")
+
+    def read_from(*paths):
+        return read(*paths).interactions.item_ids
+
+    assert read_from(tmp_path / "*") == read_from(tmp_path) == data
+    assert read_from(*sorted(tmp_path.iterdir())) == data  # As a shell expands the glob.
+    assert read_from(tmp_path / "orders.csv~") == ["orders.csv~"]
     with pytest.raises(UserError, match="No file matches"):
-        expand([tmp_path / "*.xlsx"])
+        read_from(tmp_path / "*.xlsx")

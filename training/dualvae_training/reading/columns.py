@@ -8,8 +8,6 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 Mask = NDArray[np.bool_]
-# Fresh memory costs more than arithmetic on it, so long columns are worked on in parts.
-BATCH_ROWS = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -41,6 +39,9 @@ class Column:
 
     def __getitem__(self, row: int) -> str:
         return self.values[int(self.codes[row])]
+
+    def tolist(self) -> list[str]:
+        return [self.values[code] for code in self.codes.tolist()]
 
     def map(self, function: Callable[[str], Any], dtype: DTypeLike) -> NDArray[Any]:
         """The function's result for each row, which is not to be written to."""

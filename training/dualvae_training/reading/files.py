@@ -6,53 +6,57 @@ from dataclasses import replace
 import numpy as np
 
 from dualvae_model.errors import UserError, printable
-from dualvae_model.events.signals import Signal
+from dualvae_model.events.signals import Vocabulary
 from dualvae_training.erasures import Erasures
 from dualvae_training.reading.columns import Mask
+from dualvae_training.reading.layout import guess_id
+from dualvae_training.reading.opening import open_sources
 from dualvae_training.reading.report import ReadReport
-from dualvae_training.reading.roles import (
-    Layout,
-    ask_for,
-    choose_layouts,
-    find_column,
-    header_score,
-)
+from dualvae_training.reading.roles import Layout, best_layouts, header_score
 from dualvae_training.reading.rows import FileRows, read_rows
-from dualvae_training.reading.sources import Source, expand
-from dualvae_training.reading.tables import Table, open_tables
+from dualvae_training.reading.sources import Source
+from dualvae_training.reading.suspicions import refuse_dates_and_lists, refuse_unjoined_tables
+from dualvae_training.reading.tables import Table
 from dualvae_training.reading.workspace import open_workspace
 
 MAX_ROWS = 2**31 - 1
 
 
 def read_files(
-    paths: Sequence[Source],
+    sources: Sequence[Source],
     layout_of: Callable[[Table], Layout],
     columns: Mapping[str, str],
-    event_types: Mapping[str, Signal],
+    event_types: Vocabulary,
+    erased: Erasures | None,
     report: ReadReport,
-    check: Callable[[list[Layout]], None] = lambda layouts: None,
-) -> tuple[FileRows, str]:
-    """Every row, and what to call their source. `check` sees the layouts before any is loaded."""
+) -> tuple[FileRows, list[Layout]]:
+    """Every row of every source, and the layouts in which they were read."""
+    unknown: dict[str, str] = {}
     with open_workspace() as workspace:
-        layouts = []
-        for path in expand(paths):
-            tables = open_tables(path, workspace, header_score(columns))
-            layouts += choose_layouts(tables, layout_of, report)
+        groups = open_sources(sources, workspace, header_score(columns))
+        refuse_unjoined_tables([table for group in groups for table in group], columns)
+        layouts = [one for group in groups for one in best_layouts(group, layout_of, report)]
         _check_columns(layouts, columns, report)
-        check(layouts)
-        rows = FileRows.join([read_rows(layout, event_types, report) for layout in layouts])
+        for layout in layouts:
+            refuse_dates_and_lists(layout)
+        rows = FileRows.join([read_rows(one, event_types, report, unknown) for one in layouts])
+    if unknown:
+        advice = event_types.advice(name[:60] for name in unknown)
+        raise UserError(f"{next(iter(unknown.values()))}: {printable(advice)}")
     if report.rows_read > MAX_ROWS:
         raise UserError(f"There are more rows than the limit of {MAX_ROWS:,}. Use the latest ones.")
-    return rows, layouts[0].table.label if len(layouts) == 1 else "The files"
+    return without_erased(rows, erased, report), layouts
 
 
-def require_rows(live: Mask, source: str, report: ReadReport) -> None:
+def require_rows(live: Mask, layouts: list[Layout], report: ReadReport) -> str:
+    """Refuses a read that kept nothing. Gives what a message calls the sources."""
+    source = layouts[0].table.label if len(layouts) == 1 else "The files"
     if not live.any():
         why = f"every row was dropped ({report.reasons()})" if report.rows_read else "only a header"
         raise UserError(
             " ".join([f"{source}: no rows to use: {why}.", *map(printable, report.notes)])
         )
+    return source
 
 
 def without_erased(rows: FileRows, erased: Erasures | None, report: ReadReport) -> FileRows:
@@ -62,6 +66,9 @@ def without_erased(rows: FileRows, erased: Erasures | None, report: ReadReport) 
     if not erased.times:
         return rows
     until = rows.users.map(erased.covers_until, np.float64)
+    if "user" in report.respelled:
+        decimal = rows.users.map(lambda user: erased.covers_until(f"{user}.0"), np.float64)
+        until = np.fmax(until, decimal)
     gone = ~np.isnan(until)
     theirs = np.flatnonzero(gone)
     gone[theirs] = ~(rows.times[theirs] > until[theirs]) | np.isin(rows.times[theirs], misdated)
@@ -76,7 +83,9 @@ def without_erased(rows: FileRows, erased: Erasures | None, report: ReadReport) 
 def _check_columns(layouts: list[Layout], columns: Mapping[str, str], report: ReadReport) -> None:
     """A --column need only suit one of the files."""
     for role, name in columns.items():
-        if name and all(find_column(layout.table, name) is None for layout in layouts):
+        if name and not any(role in layout.chosen for layout in layouts):
             if role not in ("title", "categories"):
-                raise ask_for(layouts[0].table, role, f"there is no column {name!r}")
+                guess = layouts[0].get(role.split("_")[0]) or guess_id(layouts[0])
+                guess = guess if role in ("user", "item", *layouts[0].roles) else None
+                raise layouts[0].refusal(f"there is no column {name!r}", {role: guess})
             report.notes.append(f"No column {name!r} here, so {role}={name} is left to --items")

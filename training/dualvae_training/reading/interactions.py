@@ -1,9 +1,8 @@
 """From files of interactions to histories."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,56 +13,71 @@ from dualvae_model.events.history import Histories, owners_of
 from dualvae_model.events.meaning import RatingRule
 from dualvae_model.events.merging import MAX_COUNT, sort_rows
 from dualvae_model.events.rows import EventRows, hash_id, is_broadcast
-from dualvae_model.events.signals import Signal, vocabulary
+from dualvae_model.events.signals import Vocabulary
 from dualvae_training.dataset import Interactions, ItemFacts
 from dualvae_training.erasures import Erasures
 from dualvae_training.reading.columns import Column
-from dualvae_training.reading.files import read_files, require_rows, without_erased
+from dualvae_training.reading.evidence import holds_ratings
+from dualvae_training.reading.files import read_files, require_rows
 from dualvae_training.reading.layout import interaction_columns, interaction_layout
 from dualvae_training.reading.ratings import default_rule, describe
 from dualvae_training.reading.report import ReadReport
-from dualvae_training.reading.roles import (
-    Layout,
-    ask_for,
-    check_roles,
-)
+from dualvae_training.reading.roles import Layout, check_roles
 from dualvae_training.reading.rows import CATEGORY_SEPARATOR, FileRows
 from dualvae_training.reading.sources import Source
+from dualvae_training.reading.suspicions import refuse_unshared_items
+from dualvae_training.reading.tables import Table
 
 _COMMON_REPEATS = 0.1
 _ORDER_SAMPLE = 1_000_000
-_BUILT_IN_TYPES = vocabulary({})
+_BUILT_IN_TYPES = Vocabulary({})
+_SHOWN_ROWS = 5
 
 
 def read_interactions(
-    paths: Sequence[Source],
+    sources: Sequence[Source],
     *,
     columns: Mapping[str, str] = {},
     min_rating: float | None = None,
     rating_rule: RatingRule | None = None,
-    event_types: Mapping[str, Signal] = _BUILT_IN_TYPES,
+    event_types: Vocabulary = _BUILT_IN_TYPES,
     erased: Erasures | None = None,
+    known_items: Collection[str] = (),
+    to_train_on: bool = False,
 ) -> tuple[Interactions, ReadReport]:
-    """Read files and globs, whose layouts may differ.
+    """Reads sources whose layouts may differ.
 
     `columns` maps a role to a header or a position from 1. `rating_rule` replaces the guess at
     the scale and, unlike `min_rating`, which overrules it, needs no column of ratings.
+    `known_items` helps to choose the item's column. With `to_train_on`, items that no two users
+    share stop the read.
     """
     check_roles(columns)
     if min_rating is not None and math.isnan(min_rating):
         raise UserError("--min-rating must be a number.")
     columns, report = interaction_columns(columns), ReadReport()
-    layout_of = partial(interaction_layout, columns=columns, event_types=event_types)
-    check = partial(_check_min_rating, min_rating)
-    rows, source = read_files(paths, layout_of, columns, event_types, report, check)
-    rows = without_erased(rows, erased, report)
-    require_rows(rows.live, source, report)
+
+    def layout_of(table: Table) -> Layout:
+        return interaction_layout(table, columns, event_types, known_items)
+
+    rows, layouts = read_files(sources, layout_of, columns, event_types, erased, report)
+    if min_rating is not None and not any("rating" in layout.roles for layout in layouts):
+        guess = layouts[0].guess(holds_ratings)
+        problem = "--min-rating needs a column of ratings"
+        raise layouts[0].refusal(
+            problem, {"rating": guess if guess and holds_ratings(guess) else None}
+        )
+    source = require_rows(rows.live, layouts, report)
     rule = rating_rule if min_rating is None else RatingRule(min_rating)
     rows, rule = _judge_ratings(rows, rule, report)
+    first = np.flatnonzero(rows.live[: rows.live.argmax() + 10_000])[:_SHOWN_ROWS]
+    report.first_rows = [rows.shown(row) for row in first]
     live_count, facts = int(np.count_nonzero(rows.live)), _facts(rows)
     grouped = _by_history(rows)
     del rows  # Merging needs their memory.
     interactions = Interactions.of(*grouped, facts, rule)
+    if to_train_on:
+        refuse_unshared_items(interactions, layouts[0])
     report.rows_kept = len(interactions.items)
     report.rows_merged = live_count - report.rows_kept
     if not interactions.signals.any():
@@ -73,11 +87,6 @@ def read_interactions(
         )
     report.notes += _remarks(interactions)
     return interactions, report
-
-
-def _check_min_rating(min_rating: float | None, layouts: list[Layout]) -> None:
-    if min_rating is not None and not any("rating" in layout.positions for layout in layouts):
-        raise ask_for(layouts[0].table, "rating", "--min-rating needs a column of ratings")
 
 
 def _judge_ratings(
@@ -180,7 +189,7 @@ def _remarks(interactions: Interactions) -> list[str]:
     if anonymous := interactions.history_count - users:
         remarks.append(
             f"Orders or sessions with no user: {anonymous:,}. They train the model, not as users"
-            + ("" if users else ". If a column holds the user, name it with --column user=NAME")
+            + ("" if users else ". If a column holds the user, choose it with --column")
         )
     if (share := np.count_nonzero(interactions.counts > 1) / pairs) >= _COMMON_REPEATS:
         remarks.append(

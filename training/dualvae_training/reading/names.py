@@ -1,45 +1,75 @@
-"""The names that people give their columns."""
+"""The names that people give their columns, in English, German, French and Spanish."""
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 # For each role, patterns for a column's `plain` name, from the most certain to the least.
 Names = Mapping[str, tuple[str, ...]]
 
-_ID = "(id|idx|no|nr|num|number|code|key|ref|uuid)"
+
+def _of(part: str, whole: str) -> str:
+    """Matches `order_date`, `Bestelldatum`, `date de commande` and `fecha del pedido`."""
+    return f"{whole}s?{part}|{part}(de|du|del|dela|d)?{whole}"
+
+
+_ID = "(id|idx|no|nr|n|num|number|code|key|ref|uuid|nummer|numero|codigo|reference|identifiant)"
 _PERSON = (
     "(user|customer|cust|client|household|reviewer|member|account|buyer|shopper|subscriber|"
-    "listener|viewer|reader|player|student|person|profile)"
+    "listener|viewer|reader|player|student|person|profile|kunden?|kd|(be)?nutzer|kae?ufer|"
+    "utilisateur|acheteur|cliente|usuario|comprador)"
 )
-_VISITOR = "(visitor|anonymous|userpseudo)"
 _GOODS = (
     "(item|product|prod|article|movie|film|book|track|song|video|game|anime|show|content|course|"
-    "recipe|business|listing|post|news|app|podcast|episode)"
+    "recipe|business|listing|post|news|app|podcast|episode|artikel|produkt|produit|producto|"
+    "articulo|pelicula)"
 )
 _MAKER = "(artist|album|variant)"
 _THING = f"({_GOODS}|{_MAKER})"
-_CODE = f"(lineitem|{_THING})?(sku|asin|isbn(10|13)?|ean|upc|gtin|barcode)({_ID})?|stockcode"
-_ORDER = "(order|invoice|transaction|basket|receipt|bill)"
-_NAMED = f"(lineitem|{_THING})(name|title)"
-_DESCRIBED = f"{_THING}?desc(ription)?"
-_ACT = f"({_ORDER}|event|purchase|interaction|rating|review|unixreview|sale|click|view|visit)"
+_CODE = (
+    f"(lineitem|{_THING})?(sku|asin|isbn(10|13)?|ean(13)?|upc|gtin|barcode|ugs)({_ID})?|"
+    "stockcode|artnr"
+)
+_ORDER = (
+    "(order|invoice|transaction|basket|receipt|bill|bestell(ung)?|auftrag|rechnung|beleg|commande|"
+    "facture|pedido|factura|orden)"
+)
+_NAME = "(name|title|bezeichnung|titel|nom|titre|libelle|designation|nombre|titulo)"
+_TITLE = "title|titel|titre|titulo"
+_DESCRIBED = f"{_THING}?(desc(ription|ripcion)?|beschreibung)|bezeichnung|libelle|designation"
+_ACT = (
+    f"({_ORDER}|event|purchase|interaction|rating|review|unixreview|sale|click|view|visit|kauf|"
+    "achat|vente|compra|venta)"
+)
+_DATE = "(date|datum|fecha)"
 _PLAYS = "(plays|playcount|listens|listencount|scrobbles|streams)"
+_QUANTITY = "(quantity|qty|menge|anzahl|stue?ck(zahl)?|quantite|qte|cantidad|unidades)"
+
+VISITOR = f"(visitor|anonymous|userpseudo){_ID}?"
+PERSON_NAME = f"{_of(_NAME, _PERSON)}|login"
+ITEM_NAME = _of(_NAME, f"(lineitem|{_GOODS})")
+# These are an order's number only where the values bear that out.
+ANY_NUMBER = (
+    f"name|{_ID}|(increment|entity|document|ticket|sale|checkout|cart|{_ORDER}){_ID}|ordername"
+)
 
 _USER = (
-    f"{_PERSON}(id|uuid)|id{_PERSON}|uid",
-    f"{_PERSON}{_ID}",
+    f"{_of('(id|uuid)', _PERSON)}|uid",
+    _of(f"(unique|external|global)?{_ID}", _PERSON),
     f"{_PERSON}s?",
-    f"{_VISITOR}{_ID}?",
-    f"{_PERSON}?email(address)?",
-    f"{_PERSON}name|login",
+    f"{VISITOR}|distinctid",
+    f"({_PERSON}|billing|contact|adresse)?(e?mail(add?ress?e?)?|courriel|correo(electronico)?)",
+    PERSON_NAME,
 )
-_ITEM = (f"{_GOODS}id|id{_GOODS}|iid", f"{_GOODS}{_ID}")
+_ITEM = (f"{_of('id', _GOODS)}|iid", _of(_ID, _GOODS))
 _CATEGORIES = (
-    f"{_THING}?(categor(y|ies)|genres?)",
-    f"({_THING}|main)?category(name|code)?",
-    "class|producttype|department",
+    f"{_THING}?(categor(y|ies|ie|ias?)|kategorien?|genres?|generos?)",
+    f"({_THING}|main)?category(name|code)?1?",
+    "class|product(type)(name)?|department|warengruppe|famille|familia",
+    "productgroup(name)?|departmentname",
     "tags",
+    "type",
 )
 
 INTERACTIONS: Names = {
@@ -47,50 +77,62 @@ INTERACTIONS: Names = {
     "item": (
         *_ITEM,
         _CODE,
-        f"{_MAKER}{_ID}|parentasin",
+        f"{_MAKER}{_ID}|parentasin|referencia",
         f"{_GOODS}s?",
-        f"(lineitem|{_GOODS})(name|title)",
+        ITEM_NAME,
         f"{_MAKER}(name)?",
-        f"title|{_THING}desc(ription)?",
+        f"{_TITLE}|{_THING}desc(ription)?|bezeichnung|libelle|designation",
     ),
-    "session": (f"(user)?(session|visit){_ID}?", f"{_VISITOR}{_ID}?"),
-    "order": (f"{_ORDER}id", f"{_ORDER}{_ID}?"),
+    "session": (f"(user)?(session|visit|sitzungs?|sesion){_ID}?", VISITOR),
+    "order": (_of("id", _ORDER), f"{_of(_ID, _ORDER)}|{_ORDER}"),
     "rating": (
-        f"({_THING}|user|star|review)?ratings?|stars|overall",
+        f"({_THING}|user|star|review)?ratings?|stars|overall|bewertung|sterne|valoracion|"
+        "puntuacion|calificacion",
         "(review|user|my)?score|vote",
-        "liked?|label|clicked",
+        "liked?|label|clicked|note",
     ),
-    "quantity": (f"(lineitem|{_GOODS}|order)?(quantity|qty)(ordered|sold)?", "units(sold)?"),
+    "quantity": (f"(lineitem|{_GOODS}|{_ORDER})?{_QUANTITY}(ordered|sold)?", "units(sold)?"),
     "count": (_PLAYS, "count|views|clicks|(view|click)count|frequency", "weight"),
     "event": (
         "event(type)?|(interaction|action|behaviou?r)type",
         "eventname|action|behaviou?r",
-        "type",
+        "feedbacktype",
     ),
+    "status": ("(is)?(returned|refunded|cancell?ed)(at|on)?",),
     "time": (
-        f"{_ACT}?(timestamp|datetime)(utc|ms)?|unix(review)?time|ts",
-        f"{_ACT}date|(ordered|purchased|rated|viewed|watched|played|occurred)(at|on)",
-        "date",
+        f"{_ACT}?(timestamp|datetime)(utc|ms)?|unix(review)?time|ts|zeitstempel|horodatage",
+        f"{_of(_DATE, _ACT)}|(ordered|purchased|rated|viewed|watched|played|occurred)(at|on)",
+        _DATE,
         f"{_ACT}time|created(at|on|date)?",
         "time",
     ),
     # A bare `name` beside a user is as likely to be the person's.
-    "title": (f"(lineitem|{_GOODS})(name|title)", "title", _GOODS, f"{_MAKER}name", _DESCRIBED),
+    "title": (ITEM_NAME, _TITLE, _GOODS, f"{_MAKER}name", _DESCRIBED),
     "categories": _CATEGORIES[:3],
 }
 
+_STOCK = f"({_THING})?(stock|inventory)(level|count|{_QUANTITY})?|qty|(lager)?bestand|existencias"
 ITEMS: Names = {
-    # Beside `sku`, nothing says whether `id` is the one that the interactions use.
-    "id": (*_ITEM, f"id|{_CODE}|{_MAKER}{_ID}", "parentasin", _THING, f"{_NAMED}|title|name"),
-    "title": ("title", f"{_GOODS}title", f"{_GOODS}name", "name", _NAMED, _THING, _DESCRIBED),
+    # Beside `sku`, only the interactions can tell whether `id` is the one that they use.
+    "id": (
+        *_ITEM,
+        f"id|{_CODE}|{_MAKER}{_ID}",
+        "parentasin|reference|referencia",
+        _THING,
+        f"{ITEM_NAME}|{_MAKER}{_NAME}|{_NAME}",
+    ),
+    "title": (_TITLE, f"{_GOODS}title", ITEM_NAME, _NAME, f"{_MAKER}{_NAME}", _THING, _DESCRIBED),
     "categories": _CATEGORIES,
     "available": (
-        "(is)?available|availability",
-        "(is)?instock|stockstatus",
-        "(stock|inventory)(level|count|quantity|qty)?",
-        "(is)?(active|enabled|published)",
+        "(is)?available|availability|verfue?gbar|lieferbar|disponible",
+        "(is)?instock|stockstatus|auflager|enstock",
+        _STOCK,
+        "(is|product)?(active|enabled|published|online|visible)|aktiv|actif|activo|publi(e|cado)",
+        "(product)?status|visibility.*",
     ),
-    "unavailable": ("(is)?(unavailable|discontinued|outofstock|soldout|hidden)",),
+    "unavailable": ("(is)?(unavailable|discontinued|outofstock|soldout|hidden|deleted|archived)",),
+    "parent": (f"parent({_ID}|{_CODE})?", f"handle|{_GOODS}group{_ID}|{_GOODS}id"),
+    "language": ("lang(uage)?(code|id)?|locale|store(view)?(code|id)|sprache|langue|idioma",),
 }
 
 REVIEWS: Names = {role: INTERACTIONS[role] for role in ("user", "item", "rating", "time")} | {
@@ -101,7 +143,8 @@ USERS: Names = {"user": (*_USER, "id")}
 
 # Names that are also words which a data row could hold.
 _ORDINARY = re.compile(
-    f"{_THING}s?|{_ORDER}|{_PLAYS}|liked?|vote|clicked|action|time|date|class|type"
+    f"{_THING}s?|{_ORDER}|{_PLAYS}|liked?|vote|clicked|action|time|date|class|type|note|handle|"
+    "parent|status|returned|refunded|cancell?ed|deleted|archived|online|visible"
 )
 _SOME_ID = re.compile(r"[^\W\d]+([_ -](id|ID)|[a-z](Id|ID))")
 _ANY = re.compile(
@@ -109,10 +152,25 @@ _ANY = re.compile(
 )
 
 
+@lru_cache(1 << 14)
 def plain(name: str) -> str:
-    """`User-ID`, `userId` and RecBole's `user_id:token` are all `userid`."""
-    name = unicodedata.normalize("NFKC", name).casefold()
+    """`User-ID`, `userId` and RecBole's `user_id:token` are all `userid`. Accents go too."""
+    name = unicodedata.normalize("NFKD", name).casefold()
     return re.sub(r":(token|float)(_seq)?$|(?<=.)\(.*\)$|[\W_]", "", name)
+
+
+def is_named(name: str, pattern: str) -> bool:
+    return rank(name, [pattern]) is not None
+
+
+def rank(name: str, tiers: Sequence[str]) -> float | None:
+    """The first tier that the name matches, or half a tier more if only its last parts do."""
+    parts = name.split(".")
+    for tier, pattern in enumerate(tiers):
+        for tail in (parts, parts[-2:], parts[-1:]):
+            if re.fullmatch(pattern, plain(".".join(tail))):
+                return tier + 0.5 * (tail != parts)
+    return None
 
 
 def name_score(cell: str) -> int:
@@ -122,17 +180,11 @@ def name_score(cell: str) -> int:
     return 1 if _ORDINARY.fullmatch(name) and name != "item" else 2
 
 
+def names_an_id(name: str) -> bool:
+    ids = [*(INTERACTIONS[role] for role in ("user", "item", "session", "order")), ITEMS["id"]]
+    known = any(rank(name, tiers) is not None for tiers in ids)
+    return known or bool(re.search("(id|no|nr|number|code|phone|zip)$", plain(name)))
+
+
 def counts_plays(count_name: str, item_name: str) -> bool:
-    return bool(
-        re.fullmatch(_PLAYS, plain(count_name))
-        or re.match("artist|track|song|album", plain(item_name))
-    )
-
-
-def is_flag(rating_name: str) -> bool:
-    """Whether a column that is read like a rating is not something that a person rated."""
-    return plain(rating_name) in ("label", "clicked")
-
-
-def is_review_text(name: str) -> bool:
-    return any(re.fullmatch(pattern, plain(name)) for pattern in REVIEWS["text"])
+    return is_named(count_name, _PLAYS) or is_named(item_name, "(artist|track|song|album).*")

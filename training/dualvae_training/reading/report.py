@@ -1,6 +1,6 @@
 """The account of a read: what became of every row, and which choices were made."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 
 from dualvae_model.errors import printable
 
@@ -20,6 +20,10 @@ class ReadReport:
     rows_dropped: dict[str, int] = field(default_factory=dict)
     layouts: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    columns: dict[str, str] = field(default_factory=dict)  # By role, from the first table.
+    unused: list[str] = field(default_factory=list)
+    first_rows: list[dict[str, object]] = field(default_factory=list)  # As they were understood.
+    respelled: set[str] = field(default_factory=set)  # The roles whose ids lost a `.0`.
 
     def drop(self, reason: str, count: int) -> None:
         if count:
@@ -27,6 +31,10 @@ class ReadReport:
 
     def reasons(self) -> str:
         return "; ".join(f"{reason}: {count:,}" for reason, count in self.rows_dropped.items())
+
+    def summary(self) -> dict[str, object]:
+        """As JSON can hold it."""
+        return asdict(self) | {"respelled": sorted(self.respelled)}
 
     def lines(self) -> list[str]:
         """Plain text, safe to print."""

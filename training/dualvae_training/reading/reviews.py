@@ -6,22 +6,24 @@ from functools import partial
 import numpy as np
 
 from dualvae_model.errors import UserError
+from dualvae_model.events.signals import Vocabulary
 from dualvae_training.dataset import Reviews
 from dualvae_training.erasures import Erasures
-from dualvae_training.reading.files import read_files, require_rows, without_erased
+from dualvae_training.reading.evidence import holds_ratings
+from dualvae_training.reading.files import read_files, require_rows
 from dualvae_training.reading.layout import interaction_columns, interaction_layout
 from dualvae_training.reading.names import REVIEWS
 from dualvae_training.reading.report import ReadReport
-from dualvae_training.reading.roles import Layout, ask_for, check_roles
+from dualvae_training.reading.roles import Layout, check_roles
 from dualvae_training.reading.sources import Source
-from dualvae_training.reading.tables import Table
+from dualvae_training.reading.tables import Field, Table
 from dualvae_training.reading.values import is_missing
 
 MAX_REVIEWS = 10_000_000
 
 
 def read_reviews(
-    paths: Sequence[Source],
+    sources: Sequence[Source],
     *,
     columns: Mapping[str, str] = {},
     erased: Erasures | None = None,
@@ -29,11 +31,11 @@ def read_reviews(
     """Of several reviews of one item by one user, the latest stands; without times, the last."""
     check_roles(columns)
     columns, report = interaction_columns(columns, REVIEWS), ReadReport()
-    rows, source = read_files(paths, partial(_layout, columns=columns), columns, {}, report)
-    rows = without_erased(rows, erased, report)
+    layout_of = partial(_layout, columns=columns)
+    rows, layouts = read_files(sources, layout_of, columns, Vocabulary({}), erased, report)
     live = rows.live & ~np.isnan(rows.ratings)
     report.drop("no rating", int(np.count_nonzero(rows.live & ~live)))
-    require_rows(live, source, report)
+    require_rows(live, layouts, report)
     (user_ids, user_index), (item_ids, item_index) = (
         rows.users.in_use(live),
         rows.items.in_use(live),
@@ -59,14 +61,19 @@ def read_reviews(
 
 
 def _layout(table: Table, columns: Mapping[str, str]) -> Layout:
-    positions = interaction_layout(table, columns, (), REVIEWS).positions
-    if table.names is None and "text" not in columns:
-        free = [at for at in range(len(table.cells)) if at not in positions.values()]
-        wordy = [at for at in free if any(" " in cell for cell in table.sampled(at))]
-        if len(wordy) == 1:
-            positions["text"] = wordy[0]
-    if "rating" not in positions:
-        raise ask_for(table, "rating", "no column is named like the rating")
-    if "text" not in positions and columns.get("text") != "":
-        raise ask_for(table, "text", "no column is named like the review's text")
-    return Layout(table, positions)
+    def is_wordy(column: Field) -> bool:
+        return any(" " in cell for cell in column.filled)
+
+    layout = interaction_layout(table, columns, Vocabulary({}), names=REVIEWS)
+    wordy = list(filter(is_wordy, layout.free()))
+    if not table.has_header and layout.is_open("text") and len(wordy) == 1:
+        layout.roles["text"] = wordy
+    if "rating" not in layout.roles:
+        guess = layout.guess(holds_ratings)
+        raise layout.refusal("no column is named like the rating", {"rating": guess})
+    if layout.is_open("text"):
+        problem = "no column is named like the review's text"
+        if not wordy:
+            raise UserError(f"{table.label}: {problem}. To do without, add --column text=")
+        raise layout.refusal(problem, {"text": wordy[0]})
+    return layout

@@ -1,38 +1,136 @@
-"""Which column is which: by the user's word, else by name, else by position."""
+"""Which column is which. Names nominate columns for a role, and values decide between them."""
 
-import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+import shlex
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 
-from dualvae_model.errors import UserError, printable
+from dualvae_model.errors import UserError
+from dualvae_training.reading.evidence import never_together, one_to_one
 from dualvae_training.reading.header import NameScore
-from dualvae_training.reading.names import INTERACTIONS, ITEMS, Names, name_score, plain
+from dualvae_training.reading.names import INTERACTIONS, ITEMS, Names, name_score, plain, rank
 from dualvae_training.reading.report import ReadReport, quoted
-from dualvae_training.reading.tables import Table
+from dualvae_training.reading.tables import Field, Table
 
 DATE_ORDERS = ("time_dmy", "time_mdy")
 ROLES = (*(role for role in INTERACTIONS if role not in ITEMS), *DATE_ORDERS, *ITEMS, "text")
+BY_VALUES = 99  # The rank of a column that only its values nominate.
+
+Test = Callable[[Field], object]
+Ranks = dict[Field, float]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Layout:
+    """The columns of each role that a table has. Most roles have one."""
+
     table: Table
-    positions: dict[str, int]
+    names: Names
+    columns: Mapping[str, str]  # The user's choices. An empty name switches a role off.
+    roles: dict[str, list[Field]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        found = {role: find_column(self.table, name) for role, name in self.columns.items()}
+        self.roles = {role: [column] for role, column in found.items() if column}
+        self.chosen = set(self.roles)
+
+    def __getitem__(self, role: str) -> Field:
+        return self.roles[role][0]
+
+    def get(self, role: str) -> Field | None:
+        return self[role] if role in self.roles else None
 
     def name(self, role: str) -> str:
-        """The header of the role's column, or "" where there is none."""
-        names = self.table.names
-        return names[self.positions[role]] if names and role in self.positions else ""
+        return self[role].name if role in self.roles else ""
 
-    def describe(self) -> list[str]:
+    @property
+    def time_role(self) -> str | None:
+        return next((role for role in self.roles if role.startswith("time")), None)
+
+    def is_open(self, role: str) -> bool:
+        return role in self.names and role not in self.roles and self.columns.get(role) != ""
+
+    def free(self) -> list[Field]:
+        used = [column for columns in self.roles.values() for column in columns]
+        return [one for one in self.table.fields if not any(one in (c, *c.parts) for c in used)]
+
+    def nominees(self, role: str, by_values: Test | None = None) -> Ranks:
+        """The free columns that are named for an open role, or whose values suit it."""
+        ranks: Ranks = {}
+        for column in self.free() if self.is_open(role) else []:
+            if (named := rank(column.name, self.names[role])) is not None:
+                ranks[column] = named
+            elif by_values and by_values(column):
+                ranks[column] = BY_VALUES
+        return ranks
+
+    def choose(self, role: str, ranks: Ranks, *tests: Test, careful: bool = False) -> None:
+        """Each test in turn removes the nominees that fail it, unless all do. Then rank decides.
+
+        If `careful`, a tie that the values don't settle stops the read.
+        """
+        left = list(ranks)
+        for test in (lambda column: column.filled, *tests):
+            if len(left) > 1:
+                left = list(filter(test, left)) or left
+        if not left:
+            return
+        best, *rivals = sorted(left, key=lambda column: (ranks[column], -len(column.filled)))
+        # Copies of one column, as a join leaves them, are no choice at all.
+        for rival in (one for one in rivals if ranks[one] == ranks[best] and careful):
+            both = f"{quoted(best.called)} and {quoted(rival.called)}"
+            if rival.sample != best.sample and not never_together(best, rival):
+                if not one_to_one(best, rival):
+                    raise self.refusal(f"{both} could each be the {role}", {role: best})
+                self.notes.append(f"{both} are one to one. To swap, {self.option(role, rival)}")
+        # Events of different types may keep the same value under different keys.
+        for twin in ranks:
+            same = plain(twin.name.split(".")[-1]) == plain(best.name.split(".")[-1]) != ""
+            if same and twin is not best and twin.filled and never_together(best, twin):
+                best = best.or_else(twin)
+        self.roles[role] = [best]
+
+    def option(self, role: str, column: Field | None) -> str:
+        """The option that gives the role to the column, as a shell needs it."""
+        column = column.parts[0] if column and column.parts else column
+        if column is None:
+            return f"--column {role}="
+        value = column.name
+        if value != column.called or value.isdecimal() or find_column(self.table, value) != column:
+            value = str(self.table.fields.index(column) + 1)
+        return f"--column {role}={shlex.quote(value)}"
+
+    def refusal(self, problem: str, guesses: Mapping[str, Field | None]) -> UserError:
+        """Lists the columns, and ends with options that can be pasted."""
         table = self.table
-        used = [f"{role}={_called(table, at)}" for role, at in self.positions.items()]
-        unused = [at for at in range(len(table.cells)) if at not in self.positions.values()]
-        unused = [at for at in unused if table.sampled(at)]
-        columns = f"Columns: {', '.join(used)}"
-        if unused:
-            columns += f"; not used: {_listed([_called(table, at) for at in unused], 8)}"
-        return [f"{table.label}: {table.form}", columns]
+        cells = [one.name if table.has_header else "".join(one.sample[:1]) for one in table.fields]
+        listing = ", ".join(f"{at} {quoted(cell)}" for at, cell in enumerate(cells[:60], 1))
+        options = " ".join(self.option(role, guess) for role, guess in guesses.items() if guess)
+        return UserError(
+            f"{table.label}: {problem}. Its {'columns are' if table.has_header else 'first row is'}"
+            f" {listing}{', ...' * (len(cells) > 60)}."
+            + (f" Choose by name or number, as in {options}" if options else "")
+        )
+
+    def guess(self, *tests: Test, besides: Iterable[Field | None] = ()) -> Field | None:
+        """A free column to suggest."""
+        left = [column for column in self.free() if column.filled and column not in besides]
+        for test in tests:
+            left = list(filter(test, left)) or left
+        return next(iter(left), None)
+
+    def describe(self, report: ReadReport) -> None:
+        used = {
+            role: " and ".join(column.called for column in self.roles[role])
+            for role in ROLES
+            if role in self.roles
+        }
+        unused = [column.called for column in self.free() if column.name or column.filled]
+        line = f"Columns: {', '.join(map('='.join, used.items()))}"
+        line += f"; not used: {', '.join(unused)}" if unused else ""
+        report.layouts += [f"{self.table.label}: {self.table.form}", line]
+        report.columns, report.unused = used | report.columns, report.unused + unused
+        report.notes += self.notes
 
 
 def check_roles(columns: Mapping[str, str]) -> None:
@@ -47,86 +145,42 @@ def header_score(columns: Mapping[str, str]) -> NameScore:
     return lambda cell: 2 if plain(cell) in given else name_score(cell)
 
 
-def find_column(table: Table, name: str) -> int | None:
-    """The position of the column with this header, or with this number counted from 1."""
-    if name.isdecimal() and 0 < int(name) <= len(table.cells):
-        return int(name) - 1
+def find_column(table: Table, name: str) -> Field | None:
+    """The column with this header, or with this number counted from 1."""
+    if name.isdecimal() and 0 < int(name) <= len(table.fields):
+        return table.fields[int(name) - 1]
     for spelling in (str.strip, plain):
-        for position, header in enumerate(table.names or []):
-            if spelling(header) == spelling(name) != "":
-                return position
+        for column in table.fields:
+            if spelling(column.name) == spelling(name) != "":
+                return column
     return None
 
 
-def assign(
-    table: Table,
-    names: Names,
-    columns: Mapping[str, str],
-    plausible: Callable[[str, int], bool] = lambda role, position: True,
-) -> dict[str, int]:
-    """The position of each role found. An empty name in `columns` switches a role off."""
-    found = {role: find_column(table, name) for role, name in columns.items()}
-    positions = {role: position for role, position in found.items() if position is not None}
-    headers = [plain(name) for name in table.names or []]
-    for role, tiers in names.items():
-        if role in positions or columns.get(role) == "":
-            continue
-        free = [at for at in range(len(headers)) if at not in positions.values()]
-        for pattern in tiers:
-            matches = [at for at in free if re.fullmatch(pattern, headers[at])]
-            matches = [at for at in matches if plausible(role, at)]
-            # Copies of one column, as a join leaves them, are no choice at all.
-            if len({tuple(table.sampled(at)) for at in matches if table.sampled(at)}) > 1:
-                rivals = " and ".join(quoted(_called(table, at)) for at in matches)
-                raise ask_for(table, role, f"{rivals} could each be the {role}", matches[0])
-            if matches:
-                positions[role] = max(matches, key=lambda at: bool(table.sampled(at)))
-                break
-    return {role: positions[role] for role in ROLES if role in positions}
-
-
-def ask_for(table: Table, role: str, problem: str, suggestion: int | None = None) -> UserError:
-    """The refusal that lists the columns and shows the option that settles the matter."""
-    headers = table.names or (table.sample[0] if table.sample else [])
-    listing = _listed([f"{at} {quoted(name)}" for at, name in enumerate(headers, 1)], 40)
-    value = "NAME" if suggestion is None else _called(table, suggestion)
-    value = value if re.fullmatch(r"[\w.:-]+", value) else quoted(value)
-    return UserError(
-        f"{table.label}: {problem}. Its {'columns are' if table.names else 'first row is'} "
-        f"{listing}. Choose by name or number with --column {role}={value}."
-    )
-
-
-def choose_layouts(
+def best_layouts(
     tables: list[Table], layout_of: Callable[[Table], Layout], report: ReadReport
 ) -> list[Layout]:
-    """Of a workbook's sheets, the one that fits best and those that continue it."""
-    layouts, refusals = [], []
-    for table in sorted(tables, key=lambda table: -len(table.sample)):
+    """Of the tables in a workbook, a folder or an archive: the best fit, and those like it."""
+    layouts, refusals = {}, []
+    for table in sorted(tables, key=lambda table: -len(table.fields[0].sample)):
         try:
-            layouts.append(layout_of(table))
+            layouts[id(table)] = layout_of(table)
         except UserError as refusal:
-            # A sheet of notes without a header must not stand in for the one that was meant.
-            refusals.append((table.names is not None, refusal))
-    named = [layout for layout in layouts if layout.table.names]
-    if not named and refusals and (not layouts or any(header for header, _ in refusals)):
-        raise refusals[0][1]
-    best = max(named or layouts[:1], key=_fit)
-    chosen = [layout for layout in named if layout.table.names == best.table.names] or [best]
-    for table in tables:
-        if not any(table is layout.table for layout in chosen):
-            report.notes.append(f"{table.label}: not read, as its columns are different")
-    return chosen
+            refusals.append((not table.has_header, refusal))
+    named = [layout for layout in layouts.values() if layout.table.has_header]
+    # A sheet of notes without a header must not stand in for the one that was meant.
+    if not named and refusals and (not layouts or not all(bare for bare, _ in refusals)):
+        raise min(refusals, key=lambda refusal: refusal[0])[1]
+    best = max(named or layouts.values(), key=lambda one: (len(one.roles), -len(one.table.fields)))
 
+    def is_alike(layout: Layout) -> bool:
+        own, wanted = ({one.name for one in fit.table.fields} - {""} for fit in (layout, best))
+        alike = layout.roles.keys() == best.roles.keys() or own <= wanted
+        return alike and layout.table.has_header == best.table.has_header
 
-def _fit(layout: Layout) -> tuple[int, int]:
-    return len(layout.positions), -len(layout.table.cells)
-
-
-def _called(table: Table, position: int) -> str:
-    return printable((table.names and table.names[position][:60]) or str(position + 1))
-
-
-def _listed(entries: list[str], shown: int) -> str:
-    more = f" and {len(entries) - shown} more" if len(entries) > shown else ""
-    return ", ".join(entries[:shown]) + more
+    chosen = {key: layout for key, layout in layouts.items() if is_alike(layout)}
+    report.notes += [
+        f"{table.label}: not read, as its columns are different"
+        for table in tables
+        if id(table) not in chosen
+    ]
+    return [chosen[id(table)] for table in tables if id(table) in chosen]

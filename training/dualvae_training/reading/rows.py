@@ -1,25 +1,29 @@
-"""The rows of files of interactions, screened and with their cells understood."""
+"""The rows of tables of interactions, with their cells understood."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dualvae_model.errors import UserError
 from dualvae_model.events.meaning import with_quantities
-from dualvae_model.events.signals import Signal, unknown_type_advice
+from dualvae_model.events.signals import Signal, Vocabulary
 from dualvae_training.reading import values
+from dualvae_training.reading.cleaning import RowFilter
 from dualvae_training.reading.columns import Column, Mask
-from dualvae_training.reading.names import counts_plays, is_flag
-from dualvae_training.reading.report import ReadReport, quoted
+from dualvae_training.reading.names import counts_plays, is_named
+from dualvae_training.reading.orders import from_same_order, undone_rows, without_guests
+from dualvae_training.reading.report import ReadReport
 from dualvae_training.reading.roles import Layout
-from dualvae_training.reading.screening import Screen
-from dualvae_training.reading.times import read_times, time_role, time_sql
+from dualvae_training.reading.times import read_times, time_sql
 
 # Joins an item's categories, so that they can be held as one value of a `Column`.
 CATEGORY_SEPARATOR = "\n"
+# A refunded line is a purchase and its return in one. It counts as a return of next to nothing, so
+# that it does not cancel another order of the same item.
+_REFUNDED_UNITS = np.float32(-1e-5)
 
 
 @dataclass(frozen=True)
@@ -52,105 +56,102 @@ class FileRows:
             joined[name] = Column.join(pieces) if is_text else np.concatenate(pieces)
         return FileRows(**joined)
 
+    def shown(self, row: int) -> dict[str, object]:
+        """One row as it was understood, without what it lacks."""
+        time, rating = self.times[row], self.ratings[row]
+        cells = {
+            "user": self.users[row],
+            "item": self.items[row],
+            "meaning": Signal(self.signals[row]).name.lower(),
+            "time": "" if np.isnan(time) else datetime.fromtimestamp(round(time), UTC).isoformat(),
+            "rating": "" if np.isnan(rating) else float(f"{rating:g}"),
+            "order": self.orders[row],
+            "session": self.sessions[row],
+            "title": self.titles[row],
+        }
+        return {name: cell for name, cell in cells.items() if cell != ""}
 
-def read_rows(layout: Layout, event_types: Mapping[str, Signal], report: ReadReport) -> FileRows:
-    positions = {role: at for role, at in layout.positions.items() if role != time_role(layout)}
-    loaded = layout.table.load(positions, time_sql(layout))
-    screen = Screen(layout, loaded, ("user", "item", "session", "order"), report)
-    absent = Column.empty(len(screen.live))
-    text = dict.fromkeys(
-        ("user", "rating", "quantity", "count", "event", "title", "categories", "text"), absent
-    )
-    text |= loaded.text
 
-    orders, sessions = (_ids(loaded.text.get(role, absent)) for role in ("order", "session"))
-    users = _without_guests(text["user"], len(orders.values + sessions.values) > 2, screen)
-    screen.drop(text["item"].codes == 0, "no item")
-    screen.drop((users.codes == 0) & (orders.codes == 0) & (sessions.codes == 0), "no user")
-    screen.drop(loaded.short, "too few fields", advice="Check the delimiters and the header.")
+def read_rows(
+    layout: Layout, event_types: Vocabulary, report: ReadReport, unknown: dict[str, str]
+) -> FileRows:
+    """Event types that are not known are added to `unknown`, with where they first stand."""
+    rows = RowFilter(layout, ("user", "item", "session", "order"), report, time_sql(layout))
+    orders, sessions = (_without(rows[role], values.MISSING) for role in ("order", "session"))
+    items, events = _without(rows["item"], {"(not set)"}), rows["event"]
+    users = without_guests(rows, orders if len(orders.values) > 1 else sessions)
+    users = Column(from_same_order(users.codes, users.codes == 0, orders), users.values)
 
+    if "event" in layout.roles and not items.codes.all():
+        # An export of all events has many that are about no item, such as page views.
+        about_items = np.bincount(events.codes[items.codes > 0], None, len(events.values)) > 0
+        about_items[0] = False
+        rows.drop((items.codes == 0) & ~about_items[events.codes], "no item", named=False)
+    rows.drop(items.codes == 0, "no item", blame="item")
+    if not users.codes.all():
+        nobody = (users.codes == 0) & (orders.codes == 0) & (sessions.codes == 0)
+        rows.drop(nobody, "no user", blame="user")
+    rows.drop(rows.loaded.arrays["short"], "too few fields", blame="")
     numbers = {}
     for role in ("rating", "quantity", "count"):
-        numbers[role], unreadable = values.numbers(text[role], grouped=role != "rating")
-        advice = f"Choose another column with --column {role}=NAME, or none with --column {role}=."
-        screen.drop(unreadable, f"{role} is not a number", advice=advice)
-    signals, bought = _signals(layout, text["event"], numbers, event_types, screen)
-    times, unreadable = read_times(layout, loaded.computed, screen.live)
-    screen.note(unreadable, "kept without a time, as it is not a date that can be read")
+        numbers[role], unreadable = values.numbers(rows[role], grouped=role != "rating")
+        rows.drop(unreadable, f"{role} is not a number", blame=role)
+    for name in events.in_use(rows.live)[0] if "event" in layout.roles else []:
+        if name and name not in event_types and name not in unknown and len(unknown) < 100:
+            unknown[name] = "" if unknown else rows.loaded.locate(events.where(name.__eq__), 1)
+    signals, bought = _signals(rows, numbers, event_types, orders)
+    rows.refuse_if_mostly_dropped()
+    times = read_times(rows)
+    if layout.time_role and len(orders.values) > 1:
+        times = from_same_order(times, np.isnan(times), orders)
 
-    listed = values.categories(text["categories"], layout.name("categories"))
+    listed = values.categories(rows["categories"], layout.name("categories"))
     joined = [CATEGORY_SEPARATOR.join(names or ()) for names in listed]
     return FileRows(
-        live=screen.live,
+        live=rows.live,
         users=users,
         orders=orders,
         sessions=sessions,
-        items=text["item"],
+        items=items,
         signals=signals,
         ratings=numbers["rating"],
-        rated=np.broadcast_to(not is_flag(layout.name("rating")), len(times)),
+        rated=np.broadcast_to(not is_named(layout.name("rating"), "label|clicked"), len(times)),
         bought=bought,
         repeats=numbers["count"],
         times=times,
-        titles=text["title"].rewrite(
-            lambda cell: "" if values.is_missing(cell) else values.title(cell)
-        ),
-        categories=Column.of(text["categories"].codes, joined),
-        texts=text["text"],
+        titles=_without(rows["title"], values.MISSING).rewrite(values.title),
+        categories=Column.of(rows["categories"].codes, joined),
+        texts=rows["text"],
     )
 
 
-def _ids(column: Column) -> Column:
-    """Orders or sessions, where NULL and the like mean none."""
-    if not any(map(values.is_missing, column.values[1:])):
+def _without(column: Column, words: Collection[str]) -> Column:
+    """With these words, in any letter case, as empty cells."""
+    if not any(cell.lower() in words for cell in column.values[1:]):
         return column
-    return column.rewrite(lambda cell: "" if values.is_missing(cell) else cell)
-
-
-def _without_guests(users: Column, has_visits: bool, screen: Screen) -> Column:
-    """R and databases write NA or NULL for a guest, who would become one enormous customer."""
-    words = [cell for cell in users.values[1:] if not cell.isdecimal()]
-    if not words or len(words) == len(users.values) - 1:
-        return users
-    missing = users.where(lambda cell: cell and values.is_missing(cell))
-    others = users.where(lambda cell: cell and not cell.isdecimal()) & ~missing & screen.live
-    if others.any() or not missing.any():
-        return users
-    marker = quoted(users[int(missing.argmax())])
-    if not has_visits:
-        screen.note(missing, f"{marker} is read as a user's id. Empty the cell if it means nobody")
-        return users
-    screen.note(missing, f"{marker} among numeric user ids is read as no user")
-    return users.rewrite(lambda cell: "" if values.is_missing(cell) else cell)
+    return column.rewrite(lambda cell: "" if cell.lower() in words else cell)
 
 
 def _signals(
-    layout: Layout,
-    events: Column,
-    numbers: Mapping[str, NDArray[np.float32]],
-    event_types: Mapping[str, Signal],
-    screen: Screen,
+    rows: RowFilter, numbers: dict[str, NDArray[np.float32]], known: Vocabulary, orders: Column
 ) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
     """What each row says, and how many units it buys or returns."""
-    roles = layout.positions.keys()
-    unknown = screen.live & events.where(lambda cell: cell and cell.lower() not in event_types)
-    if unknown.any():
-        advice = unknown_type_advice(events[int(unknown.argmax())][:60], event_types)
-        raise UserError(f"{layout.table.label}, {layout.table.locate(unknown, 1)}: {advice}")
-
+    layout, events, roles = rows.layout, rows["event"], rows.layout.roles.keys()
     default = Signal.INTEREST
     if roles & {"quantity", "order"}:
         default = Signal.PURCHASE
     elif "count" in roles and counts_plays(layout.name("count"), layout.name("item")):
         default = Signal.PLAY
-    signals = events.map(lambda cell: event_types.get(cell.lower(), default), np.int8)
-    screen.drop(signals == Signal.NEUTRAL, "neutral event", named=False)
-    if not roles & {"event", "quantity", "order", "count"}:
+    signals = events.map(lambda cell: known.signal(cell, default), np.int8)
+    if not roles & {"event", "quantity", "order", "count", "status"}:
         return signals, np.broadcast_to(np.float32(0), len(signals))
 
-    nothing = (signals == Signal.PURCHASE) & (numbers["quantity"] == 0)
-    screen.drop(nothing, "quantity of zero", named=False)
-    screen.drop(numbers["count"] == 0, "count of zero", named=False)
-    returns = events.where(lambda cell: cell.lower() == "return")
-    signals, bought = with_quantities(signals, returns, numbers["quantity"])
-    return np.where(numbers["count"] < 0, np.int8(Signal.REJECTION), signals), bought
+    rows.drop(signals == Signal.NEUTRAL.value, "neutral event", named=False)
+    nothing = (signals == Signal.PURCHASE.value) & (numbers["quantity"] == 0)
+    rows.drop(nothing, "quantity of zero", named=False, blame="quantity")
+    rows.drop(numbers["count"] == 0, "count of zero", named=False, blame="count")
+    signals, bought = with_quantities(signals, events.where(known.is_return), numbers["quantity"])
+    undone = undone_rows(rows, orders)
+    rows.note(undone, "refunded, cancelled or failed, so no sign of interest")
+    bought = np.where(undone & (bought >= 0), _REFUNDED_UNITS, bought)
+    return np.where(undone | (numbers["count"] < 0), np.int8(Signal.REJECTION), signals), bought

@@ -1,12 +1,13 @@
 """A list of users."""
 
 from dualvae_model.errors import UserError
+from dualvae_training.reading.cleaning import RowFilter
 from dualvae_training.reading.names import USERS, name_score
+from dualvae_training.reading.opening import open_sources
 from dualvae_training.reading.report import ReadReport
-from dualvae_training.reading.roles import Layout, assign, choose_layouts
-from dualvae_training.reading.screening import Screen
-from dualvae_training.reading.sources import Source, describe, expand
-from dualvae_training.reading.tables import Table, open_tables
+from dualvae_training.reading.roles import Layout, best_layouts
+from dualvae_training.reading.sources import Source, describe
+from dualvae_training.reading.tables import Table
 from dualvae_training.reading.workspace import open_workspace
 
 
@@ -15,34 +16,30 @@ def read_user_ids(source: Source) -> list[str]:
     ids: dict[str, None] = {}
     report = ReadReport()
     with open_workspace() as workspace:
-        for file in expand([source]):
-            tables = open_tables(file, workspace, name_score)
-            if tables[0].names is None:
-                # A comma in a plain list belongs to the id.
-                tables = open_tables(file, workspace, name_score, split=False)
-            for layout in choose_layouts(tables, _layout, report):
-                loaded = layout.table.load(layout.positions)
-                screen = Screen(layout, loaded, ["user"], report)
-                # There is no report in which a skipped row could be named.
-                if loaded.malformed.any():
-                    where = layout.table.locate(loaded.malformed)
-                    raise UserError(f"{layout.table.label}, {where}: malformed. Check the quotes.")
-                users = loaded.text["user"]
-                ids |= dict.fromkeys(
-                    users.values[code] for code in users.codes[screen.live].tolist()
-                )
+        groups = open_sources([source], workspace, name_score)
+        if not groups[0][0].has_header:
+            # A comma in a plain list belongs to the id.
+            groups = open_sources([source], workspace, name_score, split=False)
+        for layout in (one for group in groups for one in best_layouts(group, _layout, report)):
+            rows = RowFilter(layout, ["user"], report, {})
+            # There is no report in which a skipped row could be named.
+            if (malformed := rows.loaded.arrays["malformed"]).any():
+                raise UserError(f"{rows.loaded.locate(malformed)}: malformed. Check the quotes.")
+            users = rows["user"]
+            ids |= dict.fromkeys(users.values[code] for code in users.codes[rows.live].tolist())
     if not ids:
         raise UserError(f"{describe(source)} holds no user ids.")
     return list(ids)
 
 
 def _layout(table: Table) -> Layout:
-    filled = [position for position in range(len(table.cells)) if table.sampled(position)]
+    layout = Layout(table, USERS, {})
     advice = f"{table.label}: give one id a line, or a table with one column named user_id."
     try:
-        positions = assign(table, USERS, {})
+        layout.choose("user", layout.nominees("user"), careful=True)
     except UserError:
         raise UserError(advice) from None
-    if not positions and len(filled) != 1:
+    layout.roles.setdefault("user", [column for column in table.fields if any(column.sample)])
+    if len(layout.roles["user"]) != 1:
         raise UserError(advice)
-    return Layout(table, positions or {"user": filled[0]})
+    return layout

@@ -12,18 +12,59 @@ from numpy.typing import NDArray
 from dualvae_training.reading.columns import Column, Mask
 from dualvae_training.reading.names import plain
 
-MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "-", "<na>"])
+MISSING = frozenset(
+    ["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "-", "<na>", "(not set)"]
+)
 
-_YES = "true t yes y on like liked up available instock active enabled published preorder backorder"
+_YES = (
+    "true t yes y on like liked up available instock active enabled published preorder backorder "
+    "onbackorder publish visible catalog search ja wahr aktiv oui vrai actif si verdadero activo"
+)
 _NO = (
     "false f no n off dislike disliked down unavailable notavailable outofstock soldout "
-    "discontinued inactive disabled hidden draft archived"
+    "discontinued inactive disabled hidden draft archived unpublished private deleted trash "
+    "nein falsch inaktiv ausverkauft non faux inactif epuise falso inactivo agotado"
 )
 _TRUTH = dict.fromkeys(_YES.split(), 1.0) | dict.fromkeys(_NO.split(), 0.0)
 # A number with an accountant's brackets or trailing minus, then a unit: "4 stars", "4/5".
 _NUMBER = re.compile(
     r"(?P<before>[-+(]?)(?P<digits>[\d.,]+(e[-+]?\d+)?)(?P<after>[-)]?)([a-z]+|/\d+|outof\d+[a-z]*)?"
 )
+_DAY, _MONTH = r"(0?[1-9]|[12]\d|3[01])", r"(0?[1-9]|1[0-2]|[A-Za-z]{3,9})"
+_DATE = re.compile(
+    rf"((19|20)\d\d[-/.]{_MONTH}[-/.]{_DAY}|({_DAY}[-/. ]{_MONTH}|{_MONTH}[-/ ]{_DAY},?)[-/. ]"
+    r"((19|20)\d\d|\d\d(?=.+:)|(?<=/)\d\d))(,?[ T]\d\d?:.*)?"
+)
+# Seconds since 1995, or thousandths, millionths or billionths of one since 2001; up to 2036.
+_UNIX_TIME = re.compile(r"([89]\d{8}|(1\d|20)\d{8}(\d{3}){0,3})(\.\d+)?")
+_UNDONE = re.compile(
+    r"(order|wc|payment)?(refunded|returned|cancell?ed|void(ed)?|failed|declined|chargeback|"
+    r"reversed|storniert|erstattet|retourniert|(annul|rembours|retourn)ee?|"
+    r"(cancelad|reembolsad|anulad|devuelt)[oa])"
+)
+_DONE = re.compile(
+    r"(order|wc|payment)?(paid|complete|completed|closed|pending.*|processing|onhold|authorized|"
+    r"partial.*|(un)?fulfilled|shipped|delivered|invoiced|approved|confirmed|succe(ss|eded)|"
+    r"bezahlt|abgeschlossen|versendet|(pay|livr|expedi|termin)ee?|"
+    r"(pagad|completad|enviad|entregad)[oa])"
+)
+
+
+def is_date(cell: str) -> bool:
+    return bool(_DATE.fullmatch(cell))
+
+
+def is_unix_time(cell: str) -> bool:
+    return bool(_UNIX_TIME.fullmatch(cell))
+
+
+def is_undone(status: str) -> bool:
+    """Whether an order with this status was refunded or never went through."""
+    return bool(_UNDONE.fullmatch(plain(status)))
+
+
+def is_status(cell: str) -> bool:
+    return is_undone(cell) or bool(_DONE.fullmatch(plain(cell)))
 
 
 def is_missing(cell: str) -> bool:

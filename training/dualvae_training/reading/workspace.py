@@ -1,24 +1,24 @@
-"""A private database and a scratch folder that last for one read."""
+"""A private DuckDB database and a scratch folder that last for one read."""
 
+import csv
 import glob
-from collections.abc import Iterator, Mapping
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 from uuid import uuid4
 
 import duckdb
-import pyarrow
-from numpy.typing import NDArray
+from python_calamine import CalamineError
 
-from dualvae_training.reading.columns import Column
+from dualvae_model.errors import UserError, printable
 
-# In scratch files, ASCII's own separators are the delimiter and a line break within a cell.
-SEPARATOR, LINE_BREAK = "\x1f", "\x1e"
-_BATCH_ROWS = 1 << 20
+_DAMAGE = (OSError, EOFError, ValueError, csv.Error, zlib.error, zipfile.BadZipFile, duckdb.Error)
 
 
 @dataclass(frozen=True)
@@ -29,33 +29,6 @@ class Workspace:
     def new_file(self) -> Path:
         return self.folder / uuid4().hex
 
-    def fetch(
-        self, scan: str, path: Path, texts: Mapping[str, str], others: Mapping[str, str]
-    ) -> tuple[dict[str, Column], dict[str, NDArray[Any]]]:
-        """Evaluate named SQL expressions for each row of a file, in one pass over it."""
-        selected = ", ".join(f"{sql} AS {name}" for name, sql in {**texts, **others}.items())
-        rows = self.database.sql(f"SELECT {selected} FROM {scan}", params=bind(path))
-        batches: Any = rows.to_arrow_reader(_BATCH_ROWS)
-        chunks: dict[str, list[pyarrow.Array]] = {name: [] for name in batches.schema.names}
-        for batch in chain([pyarrow.RecordBatch.from_pylist([], batches.schema)], batches):
-            for name, cells in zip(chunks, batch.columns, strict=True):
-                chunks[name].append(cells.dictionary_encode() if name in texts else cells)
-        return (
-            {name: _column(pyarrow.chunked_array(chunks.pop(name))) for name in texts},
-            {name: pyarrow.chunked_array(chunks.pop(name)).to_numpy().copy() for name in others},
-        )
-
-
-def _column(chunks: pyarrow.ChunkedArray) -> Column:
-    cells = chunks.combine_chunks()
-    texts = [word.replace(LINE_BREAK, "\n").strip() for word in cells.dictionary.to_pylist()]
-    return Column.of(cells.indices.fill_null(len(texts)).to_numpy(), [*texts, ""])
-
-
-def bind(path: Path) -> dict[str, str]:
-    """The value of `$path`. DuckDB reads any name as a glob, and some relative ones as URLs."""
-    return {"path": glob.escape(str(path.absolute()))}
-
 
 @contextmanager
 def open_workspace() -> Iterator[Workspace]:
@@ -65,12 +38,49 @@ def open_workspace() -> Iterator[Workspace]:
             config={
                 "autoinstall_known_extensions": False,
                 "autoload_known_extensions": False,
-                "arrow_large_buffer_size": True,
                 "temp_directory": str(Path(folder, "spill")),
             }
         ) as database,
     ):
         database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-        # Lets DuckDB parse ahead while we number the last batch.
+        # Lets DuckDB parse ahead while Arrow encodes the last batch.
         database.execute("SET streaming_buffer_size = '32MB'")
         yield Workspace(database, Path(folder))
+
+
+def sql_text(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def sql_name(name: str) -> str:
+    """Quoted only where it has to be, as messages show queries."""
+    is_bare = re.fullmatch("[A-Za-z_][A-Za-z_0-9]*", name) and name.lower() not in _keywords()
+    return name if is_bare else '"' + name.replace('"', '""') + '"'
+
+
+@cache
+def _keywords() -> set[str]:
+    with duckdb.connect() as database:
+        rows = database.execute("SELECT keyword_name FROM duckdb_keywords()").fetchall()
+    return {name for (name,) in rows}
+
+
+def sql_path(path: Path) -> str:
+    """DuckDB reads any name as a glob, and some relative ones as URLs."""
+    return sql_text(glob.escape(str(path.absolute())))
+
+
+@contextmanager
+def blamed_on(label: str) -> Iterator[None]:
+    """Reports whatever a damaged file makes a library raise as a fault of that file."""
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{label}: {error}") from None
+    except UnicodeError:
+        raise UserError(f"{label} mixes encodings or is not text. Save it as UTF-8.") from None
+    except CalamineError:
+        raise UserError(f"{label} is not a readable workbook, or has a password.") from None
+    except _DAMAGE as error:
+        lines = [line for line in str(error).split("\n") if not line.startswith("Original Line")]
+        raise UserError(f"{label} can't be read: {printable(' '.join(lines[:2])[:300])}") from None
