@@ -1,7 +1,7 @@
 """The log's tables, as the steps that lead to each format. A new log takes every step.
 
 A later format is one more entry. A released step never changes. Each database fills in its own
-types for `{text}` and `{key}`.
+types for `{text}` and `{key}`, and its own `{events_view}`.
 """
 
 import secrets
@@ -28,7 +28,8 @@ MIGRATIONS = (
     CREATE INDEX dualvae_erasures ON dualvae_entries (user_id, time) WHERE kind = 1;
     CREATE TABLE dualvae_erased_events (digest BIGINT PRIMARY KEY);
     CREATE TABLE dualvae_commits (position {key}, stamp BIGINT NOT NULL);
-    INSERT INTO dualvae_commits SELECT coalesce(max(position), 0), 0 FROM dualvae_entries
+    INSERT INTO dualvae_commits SELECT coalesce(max(position), 0), 0 FROM dualvae_entries;
+    {events_view}
     """,
 )
 FORMAT = len(MIGRATIONS)
@@ -57,7 +58,7 @@ def migrate(database: Database, *, create: bool = False) -> str:
 def run_steps(database: Database, log_id: str, stored_format: int = 0) -> None:
     """Inside `writing`, take the steps that follow `stored_format`."""
     for step in MIGRATIONS[stored_format:]:
-        for statement in step.format(**database.types).split(";"):
+        for statement in filter(str.strip, step.format(**database.types).split(";")):
             database.write(statement)
     database.write("DELETE FROM dualvae_log")
     database.insert("dualvae_log", [(log_id, FORMAT)])

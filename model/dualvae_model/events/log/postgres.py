@@ -16,7 +16,8 @@ from dualvae_model.events.log.base import EventLog
 from dualvae_model.events.log.database import READ_SECONDS, WRITE_SECONDS, Database
 from dualvae_model.events.log.errors import LogError
 from dualvae_model.events.log.migrations import MOVED, TABLES, run_steps
-from dualvae_model.events.log.rows import Row
+from dualvae_model.events.log.rows import EVENT, Row
+from dualvae_model.events.signals import Signal
 
 # Held to the end of a transaction. Without it a later position could commit before an earlier one.
 _ONE_WRITER = "SELECT pg_advisory_xact_lock(hashtext('dualvae ' || current_schema()))"
@@ -35,6 +36,32 @@ _DEFAULTS = {
     "keepalives_interval": "10",
     "keepalives_count": "3",
 }
+
+
+def _as_text(column: str) -> str:
+    """PostgreSQL's text can't hold a NUL, so an id that has one is shown with escapes."""
+    return f"""CASE WHEN position(decode('00', 'hex') IN {column}) > 0
+        THEN encode({column}, 'escape') ELSE convert_from({column}, 'UTF8') END"""
+
+
+# For people and their tools. Nothing in dualvae reads it.
+_EVENTS_VIEW = rf"""
+CREATE VIEW dualvae_events AS SELECT
+    position,
+    to_timestamp(time) AS time,
+    {_as_text("user_id")} AS user_id,
+    {_as_text("subject_id")} AS item_id,
+    {_as_text("detail")} AS type,
+    CASE signal {" ".join(f"WHEN {one.value} THEN '{one.name.lower()}'" for one in Signal)} END
+        AS meaning,
+    (more ->> 'quantity')::float8 AS quantity,
+    (more ->> 'rating')::float8 AS rating,
+    more ->> 'order' AS order_id,
+    {_as_text("event_id")} AS event_id
+FROM dualvae_entries,
+    LATERAL (SELECT replace(convert_from(extra, 'UTF8'), '\u0000', '\u001a')::json AS more) AS e
+WHERE kind = {EVENT}
+"""
 
 
 class _Connection(psycopg.Connection[Row]):
@@ -98,7 +125,7 @@ class _Session:
 
 class Postgres(Database):
     # Text is stored as UTF-8 bytes: an id may hold a NUL, and the database may have any encoding.
-    types: ClassVar = {"text": "BYTEA", "key": "BIGINT PRIMARY KEY"}
+    types: ClassVar = {"text": "BYTEA", "key": "BIGINT PRIMARY KEY", "events_view": _EVENTS_VIEW}
     # Not `to_regclass`, whose cache can miss a table that was made while this session waited.
     log_exists = "SELECT 1 FROM pg_class WHERE relname = 'dualvae_log' AND pg_table_is_visible(oid)"
     remote = True

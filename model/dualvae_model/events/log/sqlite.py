@@ -19,7 +19,7 @@ FILE_NAME = "events.sqlite3"
 
 
 class Sqlite(Database):
-    types: ClassVar = {"text": "TEXT", "key": "INTEGER PRIMARY KEY"}
+    types: ClassVar = {"text": "TEXT", "key": "INTEGER PRIMARY KEY", "events_view": ""}
     log_exists = "SELECT 1 FROM sqlite_master WHERE name = 'dualvae_log'"
     remote = False
 
