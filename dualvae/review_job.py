@@ -1,11 +1,12 @@
 """One training of the review model: read the reviews, encode their texts, fit, and publish."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from dualvae.publishing import Observer, Published, publish
+from dualvae_model.errors import UserError
 from dualvae_model.events.log import log_to_train_on
 from dualvae_model.networks.review_settings import ReviewSettings
 from dualvae_model.reviews.bundle import ReviewBundle, ReviewManifest
@@ -36,9 +37,12 @@ class ReviewJob:
         with store.training():
             with closing(log_to_train_on(directory, self.events, self.force)) as log:
                 logged = read_erasures(log, directory)
+            with suppress(UserError):  # There may be no earlier model, or a damaged one.
+                logged.follow(store.load())
             self.observer.note("Reading")
             reviews, report = read_reviews(self.files, columns=self.columns, erased=logged.erased)
             self.observer.report(*report.lines())
+            logged.respell(report.respelled, reviews.user_ids, reviews.item_ids)
             bundle = self._train(reviews, settings, store.path, logged)
             sizes = {"rows": report.rows_read, "reviews": len(reviews.ratings)}
             bundle = replace(bundle, manifest=with_sizes(bundle.manifest, sizes))

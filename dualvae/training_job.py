@@ -71,6 +71,7 @@ class TrainingJob:
 
     def _train(self, log: LogContents, fingerprint: str, previous: Bundle | None) -> Bundle:
         self.observer.note("Reading")
+        log.follow(previous)
         read = reading.read_inputs(
             self.data,
             self.items,
@@ -80,6 +81,7 @@ class TrainingJob:
             erased=log.erased,
         )
         self.observer.report(*read.lines())
+        log.respell(read.report.respelled, read.interactions.user_ids, read.interactions.item_ids)
         listed_at = 0 if self.items is None else reading.modified_at(self.items)
         # Torch takes seconds to import, so a mistake in a file is reported before it.
         from dualvae_training.fitting.devices import fitting_on, memory_advice

@@ -2,6 +2,7 @@
 
 from dualvae_model.catalogue.items import Catalogue
 from dualvae_model.digests import digest_of
+from dualvae_model.events.decimal_ids import respelled
 from dualvae_model.events.entries import Entry, Erasure, Event, ItemChange
 from dualvae_model.events.history import History
 from dualvae_model.events.signals import Signal
@@ -25,6 +26,7 @@ class LiveModel:
 
     def apply(self, position: int, entry: Entry) -> None:
         """Apply one entry. Events must come after the bundle's position; the rest need not."""
+        entry = respelled(entry, self.bundle.manifest.decimal_ids)
         if isinstance(entry, Event):
             if entry.signal != Signal.NEUTRAL:
                 self.users.add(entry)

@@ -5,10 +5,12 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from operator import methodcaller
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from dualvae_model.errors import UserError
+from dualvae_model.events.decimal_ids import spellings
 from dualvae_model.events.entries import Entry, Erasure, Event
 from dualvae_model.events.log import EventLog, LogError, require_log_of
 from dualvae_model.live import LiveModel
@@ -74,7 +76,10 @@ class Follower:
 
     async def erase(self, user_id: str) -> None:
         """Erase a user durably, or raise `LogError`."""
-        await self._writer.write(lambda log: log.erase(Erasure(user_id, time.time())))
+        models = [model for model in (self.state.live, self.ratings) if model]
+        twice = any("user" in model.bundle.manifest.decimal_ids for model in models)
+        for name in spellings(user_id) if twice else [user_id]:
+            await self._writer.write(methodcaller("erase", Erasure(name, time.time())))
 
     async def events_of(self, user_id: str) -> list[Event]:
         async with self._reading:

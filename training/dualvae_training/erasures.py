@@ -27,6 +27,7 @@ MISDATED_FILE = "misdated.npy"
 class Erasures:
     times: dict[str, float] = field(default_factory=dict)  # Each user's last erasure.
     folder: Path | None = None  # Where the wrong dates are remembered.
+    decimal: bool = False  # Whether earlier files spelled the user `7` as `7.0`.
 
     def covers_until(self, user_id: str) -> float:
         """NaN for a user who was never erased."""

@@ -1,5 +1,6 @@
 """What a training takes from the event log."""
 
+import math
 from array import array
 from collections.abc import Iterable, MutableSequence, Sequence
 from dataclasses import dataclass, field
@@ -7,10 +8,12 @@ from functools import cached_property
 from typing import Any
 
 from dualvae_model.errors import UserError
+from dualvae_model.events.decimal_ids import mostly_decimal, respelled, spellings
 from dualvae_model.events.entries import Erasure, Event, ItemChange, Logged
 from dualvae_model.events.log import EventLog
 from dualvae_model.events.signals import Signal
-from dualvae_model.store.bundle import Items
+from dualvae_model.reviews.bundle import ReviewBundle
+from dualvae_model.store.bundle import Bundle, Items
 from dualvae_model.store.versions import ModelDirectory
 from dualvae_training.erasures import Erasures
 
@@ -26,14 +29,22 @@ class EarlierTraining:
 
     def cell(self, item_id: str, name: str) -> Any:
         """None if the files did not say."""
-        row = self._rows.get(item_id)
+        row = self._rows.get(self._spelled(item_id))
         return None if row is None else getattr(self._items, name)[row]
 
     def superseded_up_to(self, item_id: str, name: str) -> int:
         """The position of the last logged change that lost to this cell, or zero."""
         if self._items and self.same_log:
-            return self._items.superseded.get(item_id, {}).get(name, 0)
+            return self._items.superseded.get(self._spelled(item_id), {}).get(name, 0)
         return 0
+
+    def _spelled(self, item_id: str) -> str:
+        """A bundle of format 1 may know the item `7` as `7.0`."""
+        return (
+            f"{item_id}.0"
+            if item_id not in self._rows and f"{item_id}.0" in self._rows
+            else item_id
+        )
 
     @cached_property
     def _items(self) -> Items | None:
@@ -60,6 +71,7 @@ class LogContents:
     # The positions of the other item changes: a later one sets the same fields of the same item.
     overwritten: MutableSequence[int] = field(default_factory=lambda: array("q"))
     earlier: Sequence[EarlierTraining] = ()  # Newest first.
+    decimal_ids: set[str] = field(default_factory=set)  # As in `Header`.
 
     @staticmethod
     def of(log_id: str, entries: Iterable[Logged]) -> "LogContents":
@@ -81,6 +93,35 @@ class LogContents:
         numbered = enumerate(contents.events)
         contents.events = [e for n, e in numbered if n >= erased_before.get(e.user_id, 0)]
         return contents
+
+    def follow(self, previous: Bundle | ReviewBundle | None) -> None:
+        """Note the roles in which the last model's files, or any before them, had `7.0` for `7`."""
+        if previous:
+            ids = {"user": previous.users.ids, "item": previous.items.ids}
+            self.decimal_ids = {role for role in ids if mostly_decimal(ids[role])}
+            self.decimal_ids.update(previous.manifest.decimal_ids)
+            self.erased.decimal = "user" in self.decimal_ids
+
+    def respell(self, roles: set[str], user_ids: Sequence[str], item_ids: Sequence[str]) -> None:
+        """Spell the entries' ids as the files' are, which lost a `.0` in these roles."""
+        ids, roles = {"user": user_ids, "item": item_ids}, roles | self.decimal_ids
+        self.decimal_ids = {role for role in ids if role in roles and not mostly_decimal(ids[role])}
+        if not self.decimal_ids:
+            return
+        if "user" in self.decimal_ids:
+            # An erasure deleted only the events under its own spelling.
+            erased = self.erased.times
+            self.events = [
+                event
+                for event in self.events
+                if all(
+                    event.time > erased.get(name, -math.inf) for name in spellings(event.user_id)
+                )
+            ]
+        self.events = [respelled(event, self.decimal_ids) for event in self.events]
+        self.item_changes = [
+            (at, respelled(one, self.decimal_ids)) for at, one in self.item_changes
+        ]
 
 
 def read_log(log: EventLog, directory: ModelDirectory) -> LogContents:

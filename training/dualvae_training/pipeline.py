@@ -159,6 +159,7 @@ def _manifest(
         log_id=inputs.log.log_id,
         log_position=inputs.log.position,
         log_stamp=inputs.log.stamp,
+        decimal_ids=sorted(inputs.log.decimal_ids),
         counts={
             "users": len(data.user_ids),
             "anonymous_histories": data.history_count - len(data.user_ids),

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from dualvae_model.arrays import Floats
+from dualvae_model.events.decimal_ids import spellings
 from dualvae_model.results import FactorRating, Quotation, Rating
 from dualvae_model.reviews.bundle import BANDS, Nodes, ReviewBundle
 
@@ -21,7 +22,9 @@ class Ratings:
 
     def user_index(self, user_id: str, erased: Mapping[str, int]) -> int | None:
         """Training has left out the reviews of those who were erased before it."""
-        if erased.get(user_id, 0) > self.bundle.manifest.log_position:
+        manifest = self.bundle.manifest
+        names = spellings(user_id) if "user" in manifest.decimal_ids else [user_id]
+        if any(erased.get(name, 0) > manifest.log_position for name in names):
             return None
         return self._user_index.get(user_id)
 

@@ -33,6 +33,7 @@ class Header(BaseModel, frozen=True):
     log_stamp: int = 0  # Of the log's commit at that position.
     held_back: str | None = None
     recent_sizes: dict[str, list[int]] = {}  # Of the input files, by unit; this training's last.
+    decimal_ids: list[str] = []  # The roles in which a logged `7.0` means `7`.
     checksums: dict[str, str] = {}
 
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from dualvae_model.errors import UserError
+from dualvae_model.events.decimal_ids import is_decimal
 from dualvae_model.events.signals import MAX_ID_LENGTH
 from dualvae_training.reading.columns import Column, Mask
 from dualvae_training.reading.layout import guess_id
@@ -15,7 +16,6 @@ from dualvae_training.reading.roles import Layout
 from dualvae_training.reading.values import is_missing
 
 _TOTAL = re.compile(r"((grand|sub) ?)?totals?:?|sum(me)?:?|gesamt:?", re.IGNORECASE)
-_WHOLE_DECIMAL = re.compile(r"-?\d+\.0")
 _ROUNDED = re.compile(r"\d[.,]\d+[eE]\+\d+")
 
 
@@ -122,11 +122,11 @@ class RowFilter:
                 "a spreadsheet has rounded. They are kept as written"
             )
         # pandas holds a column of integers as floats once one is missing.
-        if field.share(_WHOLE_DECIMAL.fullmatch) > 0.5:
+        if field.share(is_decimal) > 0.5:
             ids = [cell for cell in column.in_use(self.live)[0] if not is_missing(cell)]
-            if ids and all(map(_WHOLE_DECIMAL.fullmatch, ids)):
+            if ids and all(map(is_decimal, ids)):
                 self.text[role] = column.rewrite(lambda id: "" if is_missing(id) else id[:-2])
-                self.report.respelled.add(role)
+                self.report.respelled.add("item" if role == "id" else role)
                 self.report.notes.append(
                     f"{label}: every {role} is a whole number with '.0', as pandas saves them, so "
                     f"{ids[0]} is read as {ids[0][:-2]}. Ask for it by that id; what was logged "

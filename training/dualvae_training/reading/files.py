@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from dualvae_model.errors import UserError, printable
+from dualvae_model.events.decimal_ids import mostly_decimal
 from dualvae_model.events.signals import Vocabulary
 from dualvae_training.erasures import Erasures
 from dualvae_training.reading.columns import Mask
@@ -66,7 +67,7 @@ def without_erased(rows: FileRows, erased: Erasures | None, report: ReadReport) 
     if not erased.times:
         return rows
     until = rows.users.map(erased.covers_until, np.float64)
-    if "user" in report.respelled:
+    if "user" in report.respelled or (erased.decimal and not mostly_decimal(rows.users.values)):
         decimal = rows.users.map(lambda user: erased.covers_until(f"{user}.0"), np.float64)
         until = np.fmax(until, decimal)
     gone = ~np.isnan(until)

@@ -78,5 +78,6 @@ def read_inputs(
             f"{quoted(report.columns['item'])} holds ids such as {quoted(ids[0])}, and its "
             f"{quoted(items_report.columns['id'])} such as {quoted(next(iter(listed)))}."
         )
+    report.respelled |= items_report.respelled
     items_report.notes.append(f"The items file has {matched:,} of {len(ids):,} items.")
     return Reading(interactions, report, listed, items_report)

@@ -91,6 +91,7 @@ def assemble(
         log_id=log.log_id,
         log_position=log.position,
         log_stamp=log.stamp,
+        decimal_ids=sorted(log.decimal_ids),
         counts={
             "reviews": len(reviews.ratings),
             "with_text": len(rows),
