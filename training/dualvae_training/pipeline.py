@@ -30,6 +30,7 @@ from dualvae_training.terms.presets import FITTERS
 from dualvae_training.validation.calibration import Fitters, calibrated, in_use, scorer_of
 from dualvae_training.validation.split import hold_out
 from dualvae_training.validation.validate import validate
+from dualvae_training.words import term_matrix
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,7 @@ def prepare(inputs: Inputs) -> Prepared:
         clock_of(sequences, len(data.user_ids), data.ordered),
         len(data.item_ids),
         text_neighbours(facts, items.counts),
+        term_matrix([f.categories or () for f in facts])[0],
         data.ordered and order_matters(sequences),
     )
     return Prepared(data, items, facts, training)

@@ -22,7 +22,8 @@ from dualvae_model.networks.settings import FitSettings
 from dualvae_model.networks.sparse import SparseRows, pair_dots, pool, weighted_sums
 
 CONTRAST_TEMPERATURE = 0.2
-CONTINUITY = 0.3
+# The weight of the pull towards an item's topics, beside 1 for each of its interactions.
+TOPIC_PULL = 0.5
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,11 @@ class Side(nn.Module, ABC):
     def directions(self, means: Tensor) -> Tensor:
         return means
 
-    def probabilities(self, means: Tensor) -> Tensor:
+    def probabilities(self, means: Tensor, rows: SparseRows, other: Frozen) -> Tensor:
+        """The rows' aspect probabilities, as (aspects, rows)."""
+        return self.by_prototypes(means)
+
+    def by_prototypes(self, means: Tensor) -> Tensor:
         if not self.disentangled:
             return means.new_full(means.shape[:2], 1 / len(means))
         directions = self.directions(means)
@@ -118,24 +123,24 @@ class Side(nn.Module, ABC):
         means = self.posterior(pooled)
         latents = self.sample(pooled, means)[0] if sampled else means
         popularity = rows.lengths.clamp(min=1).sqrt()
-        return Frozen(self.vectors(latents), self.probabilities(means), popularity)
+        return Frozen(self.vectors(latents), self.probabilities(means, rows, other), popularity)
 
-    def loss(self, batch: Batch, other: Frozen, earlier: Tensor | None = None) -> Tensor:
+    def loss(self, batch: Batch, other: Frozen, topics: Tensor | None = None) -> Tensor:
         """The negative ELBO plus the neighbour constraint, per row of the batch.
 
-        `earlier` holds a previous model's probabilities for all rows, or zeros. They pull a little.
+        `topics` holds the (aspects, all rows) probabilities to pull towards. Zeros do not pull.
         """
         settings = self.settings
         pooled = self.pooled(batch.inputs, other)
         means = self.posterior(pooled)
         latents, divergence = self.sample(pooled, means)
-        probabilities = self.probabilities(means)
+        probabilities = self.probabilities(means, batch.inputs, other)
         fit = self.reconstruction(self.vectors(latents), probabilities, batch, other)
         # Left alone, a few aspects take nearly all the rows, and explain nothing.
         imbalance = -batch.lengths.sum() * (probabilities.mean(1) + TINY).log().mean()
-        if earlier is not None:
-            agreement = earlier.index_select(1, batch.members) * (probabilities + TINY).log()
-            fit = fit - CONTINUITY * (agreement * batch.lengths).sum()
+        if topics is not None:
+            agreement = topics.index_select(1, batch.members) * (probabilities + TINY).log()
+            fit = fit - TOPIC_PULL * (agreement * batch.lengths).sum()
         loss = (fit + settings.balance * imbalance) / len(batch.lengths)
         if settings.gamma:
             contrast = self.contrast(latents[:, : len(batch.contrasted)], batch.contrasted, other)
@@ -192,6 +197,17 @@ class SphericalSide(Side):
         return (batch.lengths * (roots * mass).sum(0).log()).sum() - (
             positives.log() / chances
         ).sum()
+
+
+class SphericalUserSide(SphericalSide):
+    """The default's users, whose probabilities are the mean of their items'."""
+
+    def probabilities(self, means: Tensor, rows: SparseRows, other: Frozen) -> Tensor:
+        if not self.disentangled:
+            return super().probabilities(means, rows, other)
+        sums = means.new_full(means.shape[:2], TINY)
+        sums.index_add_(1, rows.owners, rows.look_up(other.probabilities))
+        return sums / sums.sum(0)
 
 
 class PublishedSide(Side):

@@ -84,7 +84,6 @@ def default(users: int, items: int, pairs: int) -> FitSettings:
         aspect_temperature=0.2,
         gamma=round(0.3 * density**-0.3, 2),
         kl_weight=0.2,
-        mix=0.25,
         # A short history has little to spare.
         dropout=round(_clip((pairs / users - 20) / 30, 0.15, 0.65 * density**-0.07), 2),
         noise=0.3,

@@ -4,7 +4,7 @@ It is the one term that costs too much to work out for every item. `retrieval/sk
 it, to find its candidates.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar, NamedTuple
 
@@ -51,6 +51,8 @@ class DualVae:
     user_aspects: bool
     power: float
     weighting: Weighting
+    # Whether a history's probabilities are the mean of its items', and not from the prototypes.
+    mean_of_items: bool = field(default=False, kw_only=True)
 
     def gate(self, probabilities: Floats) -> Floats:
         """The factor that aspect probabilities put on a rate."""
@@ -75,7 +77,10 @@ class DualVae:
         strengths = self.weighting.of_sources(sources)
         pooled = _pooled(self.encoder_table, self._masks, sources.items, strengths)
         latents, vectors = self.layers(pooled)
-        probabilities = _probabilities(unit(latents), self._prototypes)
+        if self.mean_of_items:
+            probabilities = _mean(self.item_probabilities, sources.items)
+        else:
+            probabilities = _probabilities(unit(latents), self._prototypes)
         gates = self.gate(probabilities)
         return Encoding(latents, probabilities, vectors / self.tau, gates, strengths, pooled)
 
@@ -135,6 +140,15 @@ def _pulls(
                 dot += slopes[aspect, index] * table[item, index]
             pulls[aspect, row] = dot * masks[item, aspect] * strengths[row]
     return pulls
+
+
+@kernel(MATRIX, INDICES)
+def _mean(probabilities: Floats, items: Indices) -> Floats:
+    sums = np.full(probabilities.shape[1], TINY, np.float32)
+    for item in items:
+        sums += probabilities[item]
+    sums /= sums.sum()
+    return sums
 
 
 @kernel(MATRIX, MATRIX)

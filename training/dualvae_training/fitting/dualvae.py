@@ -18,10 +18,14 @@ from dualvae_model.networks.settings import FitSettings
 from dualvae_model.networks.sparse import SparseRows
 from dualvae_training.fitting import distributed
 from dualvae_training.fitting.start import STARTS
+from dualvae_training.fitting.topics import Texts
 
 FEWEST_STEPS = 24
 SMALLEST_BATCH = 16
 ENCODED_AT_ONCE = 2048
+# An item's probabilities are a weighted mean of the encoder's and its topics. The encoder sees only
+# the item's users, so the topics weigh more where those are few.
+TOPIC_SAY, FEW_USERS = 1, 5
 
 Rates = tuple[float, float]
 
@@ -36,7 +40,7 @@ class Learner:
 
     def __init__(self, side: Side, frozen: Frozen, device: torch.device) -> None:
         self.side = side.to(device)
-        self.earlier: Tensor | None = None
+        self.topics: Tensor | None = None  # (aspects, rows); see `item_topics`.
         self.frozen = Frozen(*(tensor.to(device) for tensor in vars(frozen).values()))
         self.optimiser = torch.optim.Adam(side.parameters(), fused=True)
         for tensor in (*side.parameters(), *vars(self.frozen).values()):
@@ -61,7 +65,7 @@ class Learner:
         self.refresh(rows, other, sampled=self.side.shows_samples)
 
     def step(self, batch: Batch, other: Frozen, learning_rate: float) -> None:
-        self.side.loss(batch, other, self.earlier).backward()
+        self.side.loss(batch, other, self.topics).backward()
         distributed.average_gradients(self.side.parameters())
         self.optimiser.param_groups[0]["lr"] = learning_rate
         self.optimiser.step()
@@ -74,6 +78,10 @@ class Learner:
             encoded = self.side.encode(batch, other, sampled=sampled)
             frozen.vectors[:, part] = encoded.vectors
             frozen.probabilities[:, part] = encoded.probabilities
+            if self.topics is not None:
+                say = TOPIC_SAY + FEW_USERS / batch.lengths.clamp(min=1)
+                votes = encoded.probabilities + say * self.topics[:, part]
+                frozen.probabilities[:, part] = votes / votes.sum(0)
             frozen.popularity[part] = encoded.popularity
         for number, (part, _) in enumerate(parts):
             for tensor in (frozen.vectors, frozen.probabilities, frozen.popularity[None]):
@@ -90,18 +98,19 @@ class Fit:
         device: torch.device,
         seed: int,
         earlier: Floats | None = None,
+        texts: Texts | None = None,
     ) -> None:
         """`earlier` holds a previous model's (item, aspect) probabilities, to stay near."""
         if earlier is not None and earlier.shape[1] != settings.aspects:
             earlier = None
-        distributed.tell((user_items, settings, seed, earlier))
+        distributed.tell((user_items, settings, seed))
         torch.manual_seed(seed + distributed.rank())
         self.device = device
-        start = STARTS[settings.preset](user_items, settings, earlier)
+        start = STARTS[settings.preset](user_items, settings, earlier, texts)
         self.users, self.items = Learner(*start.users, device), Learner(*start.items, device)
         self.spectral_items = start.spectral_items
-        if start.earlier is not None:
-            self.items.earlier = torch.tensor(start.earlier.T, device=device)
+        if start.topics is not None:
+            self.items.topics = distributed.shared(start.topics.T.contiguous().to(device))
 
     def run(self, user_items: csr_array, rates: Iterable[Rates]) -> None:
         """One epoch for each pair of first and last shares of the learning rate."""
@@ -164,8 +173,8 @@ def assist(device: torch.device) -> None:
     """On a rank other than 0: take part in whatever fit that one runs."""
     orders = distributed.orders()
     if start := next(orders, None):
-        user_items, settings, seed, earlier = start
-        fit = Fit(user_items, settings, device, seed, earlier)
+        user_items, settings, seed = start
+        fit = Fit(user_items, settings, device, seed)  # It takes on the start of rank 0.
         for method, *arguments in orders:
             getattr(fit, method)(*arguments)
 

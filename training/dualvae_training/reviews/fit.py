@@ -14,7 +14,7 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from dualvae_model.errors import UserError
 from dualvae_model.networks.dgclr import Edges, Network, Pair
 from dualvae_model.networks.review_settings import ReviewSettings
-from dualvae_training.fitting.start import cluster_centres, spectral_vectors
+from dualvae_training.fitting.spectral import cluster_centres, spectral_vectors
 from dualvae_training.progress import Track, untracked
 from dualvae_training.reviews.biases import FACTS, Biases, tuned_biases
 from dualvae_training.reviews.graph import Graph, Split

@@ -27,6 +27,7 @@ class TrainingData:
     clock: NDArray[np.float64] | None  # By row; see `clock_of`.
     trained_count: int  # The items that have rows. The new ones come after them.
     text_neighbours: csr_array  # (items, items): the cosines of the most alike texts.
+    categories: csr_array  # (items, categories), binary.
     order_matters: bool
 
     @property

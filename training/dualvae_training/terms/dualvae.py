@@ -15,6 +15,7 @@ from dualvae_model.terms.sources import Weighting
 from dualvae_training.assembly.aspects import align
 from dualvae_training.fitting.devices import to_numpy
 from dualvae_training.fitting.dualvae import Fit, schedule
+from dualvae_training.fitting.topics import Texts
 from dualvae_training.terms.data import TrainingData
 from dualvae_training.terms.fitter import TREND, VIEW_WEIGHT, Choices, Setting, TermFitter
 from dualvae_training.terms.links import HALF_LIFE
@@ -41,7 +42,10 @@ class DualVaeFitter(TermFitter[DualVae]):
         context, user_items = self.context, data.user_items
         epochs, earlier = context.settings.epochs, context.earlier_aspects
         if self._fit is None:
-            self._fit = Fit(user_items, context.settings, context.device, context.seed, earlier)
+            trained = slice(data.trained_count)
+            texts = Texts(data.categories[trained], data.text_neighbours[trained, trained])
+            start = (context.device, context.seed, earlier, texts)
+            self._fit = Fit(user_items, context.settings, *start)
             context.spectral_items = self._fit.spectral_items
             self._fit.run(user_items, context.track(schedule(epochs), "Fitting"))
         else:
@@ -79,7 +83,8 @@ class DualVaeFitter(TermFitter[DualVae]):
         return (self._rates[term.weighting] * term.item_scales.take(pool.items)) ** term.power
 
     def _exported(self, fit: Fit) -> DualVae:
-        return DualVae(**self._fields(fit, to_numpy(fit.items.frozen.popularity)))
+        fields = self._fields(fit, to_numpy(fit.items.frozen.popularity))
+        return DualVae(**fields, mean_of_items=self.context.settings.user_aspects)
 
     def _fields(self, fit: Fit, scales: Floats) -> dict[str, Any]:
         """A new item has no latents, and so no score here."""
