@@ -1,7 +1,6 @@
 """The items as they are now: the bundle's facts with the logged changes applied."""
 
 import heapq
-import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from dualvae_model.arrays import Indices, Mask
+from dualvae_model.catalogue.titles import matches, plain
 from dualvae_model.digests import digest_of
 from dualvae_model.events.entries import ItemChange
 from dualvae_model.store.bundle import Items
@@ -103,25 +103,17 @@ class Catalogue:
         return self.titles[index] or f"item {self.ids[index]}"
 
     def search(self, query: str, count: int) -> list[int]:
-        """Items whose title has every word, whatever the case and accents; popular ones first."""
-        texts = self._search_texts
-        found: Sequence[int] = range(len(texts))
-        for word in set(_plain(query).split()):
-            found = [index for index in found if word in texts[index]]
-        exact = [self.index[query]] if query in self.index else []
-        popular = heapq.nlargest(count, found, key=self._items.counts.item)
-        return list(dict.fromkeys(exact + popular))[:count]
+        """Exact titles, then the item with that id, then looser matches; popular ones first."""
+        exact, *looser = matches(query, self._search_texts)
+        found: dict[int, None] = {}
+        for group in (exact, [self.index[query]] if query in self.index else [], *looser):
+            if len(found) < count:
+                found |= dict.fromkeys(heapq.nlargest(count, group, key=self._items.counts.item))
+        return list(found)[:count]
 
     @cached_property
     def _search_texts(self) -> list[str]:
         return [self._search_text(index) for index in range(len(self.ids))]
 
     def _search_text(self, index: int) -> str:
-        return _plain(self.titles[index] or self.ids[index])
-
-
-def _plain(text: str) -> str:
-    if text.isascii():
-        return text.lower()
-    letters = unicodedata.normalize("NFKD", text.casefold())
-    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+        return plain(self.titles[index] or self.ids[index])

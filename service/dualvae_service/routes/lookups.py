@@ -40,7 +40,7 @@ async def list_aspects(worker: CurrentWorker) -> Json:
 
 @router.get("/items", response_model=schemas.FoundItems)
 async def search_items(worker: CurrentWorker, options: Search) -> Json:
-    """The model's items whose title has every word of `q`, the most popular first."""
+    """The model's items whose title has every word of `q`, with exact titles first."""
     live = worker.live
     found = await asyncio.to_thread(live.catalogue.search, options.q, options.n)
     return {"items": [_item(live, index) for index in found]}
