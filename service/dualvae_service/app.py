@@ -17,6 +17,7 @@ from dualvae_service.access import Access
 from dualvae_service.cache import Cache
 from dualvae_service.diagnostics import log_event
 from dualvae_service.errors import handle_errors
+from dualvae_service.examples import add_examples
 from dualvae_service.follower import Follower
 from dualvae_service.metrics import Metrics
 from dualvae_service.middleware import RequestMiddleware, RootPath
@@ -66,6 +67,7 @@ def create_app() -> FastAPI:
 
     def openapi() -> dict[str, Any]:
         schema = get_openapi(title=app.title, version=app.version, routes=app.routes)
+        add_examples(schema, follower.state.live)
         if settings.has_keys:
             key = {"type": "apiKey", "in": "header", "name": "X-API-Key"}
             schema["components"]["securitySchemes"] = {"key": key}
