@@ -1,25 +1,59 @@
-// The page uses only the public HTTP API.
+// The page uses only the public HTTP API. Every failure becomes an error with a plain message.
 
-export class ApiError extends Error {
-  constructor(status, detail) {
-    super(detail);
-    this.status = status;
+const KEY_NAME = "dualvae-key";
+const PATIENCE_MS = 30_000;
+
+let key = sessionStorage.getItem(KEY_NAME) ?? "";
+
+export const hasKey = () => key !== "";
+export const tryKey = (text) => (key = text.trim());
+export const keepKey = () => sessionStorage.setItem(KEY_NAME, key);
+
+async function call(path, body, signal) {
+  // A header holds bytes, and the service compares them with its key's UTF-8.
+  const headers = { "x-api-key": String.fromCharCode(...new TextEncoder().encode(key)) };
+  const request = { headers, signal: AbortSignal.any([signal, AbortSignal.timeout(PATIENCE_MS)]) };
+  if (body) {
+    headers["content-type"] = "application/json";
+    Object.assign(request, { method: "POST", body: JSON.stringify(body) });
   }
+  const response = await fetch(path, request).catch(() => {
+    throw new Error("The service did not answer.");
+  });
+  const answer = await response.json().catch(() => null);
+  if (response.ok && answer) return answer;
+  if (answer?.error && answer.detail) throw Object.assign(new Error(answer.detail), { code: answer.error });
+  throw new Error(`Something other than the service answered, perhaps a proxy (HTTP ${response.status}).`);
 }
 
-export function rememberKey(key) {
-  sessionStorage.setItem("dualvae-key", key);
+// Requests that `signal` cancels. `versions` collects the models that answered them.
+export function connect(signal) {
+  const versions = new Set();
+  const ask = async (path, body) => {
+    const answer = await call(path, body, signal);
+    if (answer.model ?? answer.version) versions.add(answer.model ?? answer.version);
+    return answer;
+  };
+  const search = (route, q, n) => ask(`${route}?${new URLSearchParams({ q, n })}`);
+  const lookUp = (route, id) =>
+    ask(`${route}/${encodeURIComponent(id)}`).catch((error) => {
+      if (error.code === "unknown_user" || error.code === "unknown_item") return null;
+      throw error;
+    });
+  return { ask, search, lookUp, versions };
 }
 
-export async function call(path, body) {
-  const headers = { "x-api-key": sessionStorage.getItem("dualvae-key") ?? "" };
-  const request = body && { method: "POST", body: JSON.stringify(body) };
-  if (body) headers["content-type"] = "application/json";
-  const response = await fetch(path, { headers, ...request });
-  const answer = await response.json();
-  if (!response.ok) throw new ApiError(response.status, answer.detail);
-  return answer;
+// Returns a function that loads and shows. Each call cancels the one before, whose answer is dropped.
+export function latest(load, show, fail) {
+  let running;
+  return async () => {
+    running?.abort();
+    const { signal } = (running = new AbortController());
+    try {
+      const result = await load(signal);
+      if (!signal.aborted) show(result);
+    } catch (error) {
+      if (!signal.aborted) fail(error);
+    }
+  };
 }
-
-export const search = (route, q, n) => call(`${route}?${new URLSearchParams({ q, n })}`);
-export const lookUp = (route, id) => call(`${route}/${encodeURIComponent(id)}`);

@@ -1,140 +1,94 @@
-// The page's state and controls.
+// Controls change the address, and every change of the address draws the page from a new snapshot.
 
-import { call, lookUp, rememberKey, search } from "./api.js";
-import { element, label, named, quiet } from "./parts.js";
-import * as views from "./views.js";
+import { hasKey, keepKey, latest, tryKey } from "./api.js";
+import { drawHistory, drawSliders } from "./controls.js";
+import { byId } from "./parts.js";
+import { snapshot } from "./snapshot.js";
+import { addressWith, go, readState } from "./state.js";
 
-const byId = (id) => document.getElementById(id);
-const state = { model: null, aspects: [], user: null, basket: new Map(), boosts: new Map() };
-
-function report(error) {
-  const locked = error?.status === 401;
-  byId("key-form").hidden = !locked;
-  byId("problem").hidden = !error || (locked && !byId("key").value);
-  byId("problem").textContent = locked ? "That key was refused." : (error?.message ?? "");
-  if (locked) byId("key").focus();
-}
-
-// Answers may come back out of order, so only the latest request's is shown.
-function latest(load, show) {
-  let turn = 0;
-  return async () => {
-    const mine = ++turn;
-    try {
-      const result = await load();
-      if (mine === turn) show(result);
-    } catch (error) {
-      if (mine === turn) report(error);
-    }
-  };
-}
+let drawn = null; // The last snapshot, against which a new model is noticed.
 
 const render = latest(
-  () => {
-    const name = location.hash.slice(1) in views ? location.hash.slice(1) : "list";
-    for (const link of document.querySelectorAll("nav a")) {
-      link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
-    }
-    byId("controls").hidden = name !== "list" && name !== "map";
-    byId("steering").hidden = name !== "list";
+  (signal) => {
     byId("view").ariaBusy = "true";
-    return views[name](state);
+    return snapshot(readState(), signal);
   },
-  (nodes) => {
-    report(null);
-    byId("view").replaceChildren(...nodes);
-    byId("view").ariaBusy = "false";
-  },
+  draw,
+  drawFailure,
 );
 
-const pickUser = latest(
-  () => (byId("user").value ? lookUp("users", byId("user").value) : null),
-  (user) => {
-    state.user = user;
-    const past = user?.history ?? [];
-    const recent = past.slice(0, 3).map(label).join("; ");
-    byId("past").textContent = past.length ? `${past.length} in the history, such as ${recent}.` : "";
-    render();
-  },
-);
-
-const suggestUsers = latest(
-  () => search("users", byId("user").value, 12),
-  ({ users }) => byId("users").replaceChildren(...users.map((value) => element("option", { value }))),
-);
-
-const findItems = latest(
-  () => (byId("search").value.trim() ? search("items", byId("search").value, 8) : null),
-  (answer) => {
-    const rows = answer?.items.map((item) => choice(label(item), "Add", () => state.basket.set(item.item, item)));
-    byId("found").replaceChildren(...(rows?.length === 0 ? [element("li", {}, quiet("No title matches."))] : (rows ?? [])));
-  },
-);
-
-function choice(text, verb, change) {
-  const onclick = () => {
-    change();
-    const chips = [...state.basket.values()].map((item) => choice(label(item), "Remove", () => state.basket.delete(item.item)));
-    byId("basket").replaceChildren(...chips);
-    byId("search").value = "";
-    byId("search").focus();
-    findItems();
-    render();
-  };
-  const properties = { type: "button", className: "plain", ariaLabel: `${verb} ${text}`, onclick };
-  return element("li", {}, element("button", properties, text, verb === "Remove" && " ×"));
+function followAddress() {
+  const { view, user } = readState();
+  for (const link of document.querySelectorAll("nav [data-view]")) {
+    link.href = addressWith({ view: link.dataset.view });
+    link.ariaCurrent = link.dataset.view === view ? "page" : null;
+  }
+  byId("user").value = user ?? "";
 }
 
-function resetSliders() {
-  state.boosts.clear();
-  const slider = (aspect) => {
-    const factor = element("span", { className: "number quiet" }, "×1");
-    const oninput = ({ target }) => {
-      state.boosts.set(aspect.aspect, target.value);
-      factor.textContent = Number(target.value) ? `×${target.value}` : "muted";
-      render();
-    };
-    const range = { type: "range", min: 0, max: 4, step: 0.25, value: 1, ariaLabel: aspect.name };
-    const input = element("input", { ...range, oninput });
-    return element("label", {}, named(aspect), factor, input);
-  };
-  byId("sliders").replaceChildren(...state.aspects.map(slider));
+function draw(page) {
+  const focused = document.activeElement.id;
+  keepKey();
+  if (readState().user === null) {
+    history.replaceState(null, "", addressWith({ user: page.user }));
+    followAddress();
+  }
+  byId("key-form").hidden = byId("problem").hidden = true;
+  byId("outage").hidden = !page.outage;
+  byId("synthetic").hidden = !page.model.synthetic;
+  byId("controls").hidden = page.view !== "list" && page.view !== "map";
+  byId("steering").hidden = page.view !== "list";
+  document.querySelector("main").hidden = byId("view").hidden = false;
+  drawHistory(page);
+  drawSliders(page);
+  byId("view").replaceChildren(...page.nodes.filter(Boolean));
+  byId("view").ariaBusy = "false";
+  byId(focused)?.focus({ preventScroll: true });
+  if (!drawn) {
+    byId("steering").open = matchMedia("(min-width: 761px)").matches || Object.keys(page.boosts).length > 0;
+    document.querySelector(".item[open]")?.scrollIntoView({ block: "nearest" });
+  } else if (drawn.model.version !== page.model.version) {
+    announceModel(drawn, page);
+  }
+  drawn = page;
 }
 
-const start = latest(
-  async () => [await call("model"), await call("aspects"), await search("users", "", 1)],
-  ([model, { aspects }, { users }]) => {
-    Object.assign(state, { model, aspects });
-    document.querySelector("main").hidden = false;
-    byId("synthetic").hidden = !model.synthetic;
-    byId("steering").open = matchMedia("(min-width: 761px)").matches;
-    byId("user").value = users[0] ?? "";
-    resetSliders();
-    pickUser();
-  },
-);
-
-function on(id, type, action) {
-  byId(id).addEventListener(type, (event) => {
-    if (type === "submit") event.preventDefault();
-    action();
-  });
+function announceModel(before, { model, aspects, boosts }) {
+  const changes = before.aspects
+    .filter(({ aspect, name }) => aspect in boosts && name !== aspects[aspect]?.name)
+    .map(({ aspect, name }) => `Aspect ${aspect}, which you steer, was “${name}” and is ${aspects[aspect] ? `now “${aspects[aspect].name}”` : "gone"}.`);
+  const news = `A new model is serving: ${model.version}. Your choices now apply to it.`;
+  byId("notice-text").textContent = [news, ...changes].join(" ");
+  byId("notice").hidden = false;
 }
 
-on("key-form", "submit", () => {
-  rememberKey(byId("key").value);
-  start();
-});
-on("no-user", "click", () => {
-  byId("user").value = "";
-  pickUser();
-});
-on("reset", "click", () => {
-  resetSliders();
+// Nothing of the last snapshot stays, as it may belong to another user.
+function drawFailure(error) {
+  const locked = error.code === "bad_key";
+  byId("problem-text").textContent = locked ? "That key was refused." : error.message;
+  byId("problem").hidden = locked && !hasKey();
+  byId("retry").hidden = locked;
+  byId("view").replaceChildren();
+  byId("view").ariaBusy = "false";
+  byId("view").hidden = byId("history").hidden = byId("outage").hidden = true;
+  document.querySelector("main").hidden = locked;
+  if (locked) {
+    byId("key-form").hidden = false;
+    byId("key").select();
+  }
+}
+
+byId("key-form").onsubmit = (event) => {
+  event.preventDefault();
+  tryKey(byId("key").value);
+  render();
+};
+byId("retry").onclick = render;
+byId("dismiss").onclick = () => (byId("notice").hidden = true);
+addEventListener("hashchange", () => {
+  followAddress();
   render();
 });
-on("user-form", "submit", pickUser);
-on("user", "input", suggestUsers);
-on("search", "input", findItems);
-addEventListener("hashchange", () => state.model && render());
-start();
+document.addEventListener("visibilitychange", () => document.hidden || render());
+followAddress();
+render();

@@ -6,9 +6,11 @@ const COLOURS = [
   ["#56b4e9", "#000"], ["#d55e00", "#000"], ["#f0e442", "#000"], ["#6b6b6b", "#fff"],
 ];
 
-export function element(tag, { style = {}, ...properties } = {}, ...children) {
-  const node = Object.assign(document.createElement(tag), properties);
-  for (const [name, value] of Object.entries(style)) node.style.setProperty(name, value);
+export const byId = (id) => document.getElementById(id);
+
+export function element(name, { style = {}, ...properties } = {}, ...children) {
+  const node = Object.assign(document.createElement(name), properties);
+  for (const [key, value] of Object.entries(style)) node.style.setProperty(key, value);
   node.append(...children.flat().filter(Boolean));
   return node;
 }
@@ -20,15 +22,20 @@ export function colourOf(aspect) {
 
 export const swatch = (aspect) =>
   element("span", { className: "swatch", style: colourOf(aspect) }, `${aspect}`);
-export const named = ({ aspect, name }) => element("span", {}, swatch(aspect), name);
-export const quiet = (text) => element("p", { className: "quiet" }, text);
+export const named = ({ aspect, name }) => element("span", { className: "named" }, swatch(aspect), name);
+export const quiet = (...text) => element("p", { className: "quiet" }, text);
+export const tag = (text) => element("span", { className: "tag" }, text);
+export const section = (title, ...body) => element("section", {}, element("h3", {}, title), ...body);
+export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+export const isRejected = (row) => row.type === "rejection";
+export const REJECTED = "returned or disliked";
 export const label = (item) => item.title ?? `Item ${item.item}`;
-export const fixed = (number, digits = 2) => (Number(number.toFixed(digits)) + 0).toFixed(digits);
+export const fixed = (number, digits = 3) => (Number(number.toFixed(digits)) + 0).toFixed(digits);
 export const percent = (share) => `${Math.round(100 * share)}%`;
 
 export function table(header, rows) {
-  const line = (tag, cells) =>
-    element("tr", {}, cells.map((cell, i) => element(tag, { className: i ? "number" : "" }, cell)));
+  const line = (name, cells) =>
+    element("tr", {}, cells.map((cell, i) => element(name, { className: i ? "number" : "" }, cell)));
   return element(
     "table",
     {},
@@ -50,7 +57,7 @@ export function barsFor(rows, aspects) {
       const width = Math.abs(score) * unit;
       const left = score < 0 ? (edges.negative -= width) : (edges.positive += width) - width;
       const style = { ...colourOf(aspect), left: `${left}%`, width: `${width}%` };
-      const title = `${aspects[aspect].name}: ${fixed(score)}`;
+      const title = `${aspects[aspect]?.name}: ${fixed(score)}`;
       const className = score < 0 ? "negative" : "";
       return element("span", { className, style, title }, score > 0 && width > 5 && `${aspect}`);
     });
