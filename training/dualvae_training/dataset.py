@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,8 +10,9 @@ from numpy.typing import NDArray
 from dualvae_model.events.history import Histories, owners_of
 from dualvae_model.events.meaning import RatingRule
 from dualvae_model.events.merging import merge_rows, number_occasions
-from dualvae_model.events.rows import gather
+from dualvae_model.events.rows import is_broadcast
 from dualvae_model.events.sequence import Sequences
+from dualvae_training.blocks import in_blocks
 
 
 @dataclass(frozen=True)
@@ -54,8 +56,23 @@ class Interactions:
         facts: dict[str, ItemFacts],
         rating_rule: RatingRule | None = None,
     ) -> "Interactions":
-        offsets, items, signals, counts, latest = merge_rows(table.offsets, *table.columns())[:5]
-        pairs = (owners_of(offsets), items, signals, counts, gather(table.times, latest), latest)
+        def merge(first: int, end: int) -> list[NDArray[Any]]:
+            block = table.between(first, end)
+            offsets, *pairs, latest = merge_rows(block.offsets, *block.columns())[:5]
+            owners, start = owners_of(offsets) + first, table.offsets.item(first)
+            return [owners, *pairs, block.times[latest], latest + start]
+
+        kinds = (np.int32, np.int32, np.int8, np.int32, np.float64, np.int32)
+        pairs: list[Any] = [np.empty(len(table.items), kind) for kind in kinds]
+        if is_broadcast(table.times):
+            pairs[4] = table.times
+        count = 0
+        for merged in in_blocks(merge, table.offsets):
+            for column, part in zip(pairs, merged, strict=True):
+                if column is not table.times:
+                    column[count : count + len(part)] = part
+            count += len(merged[0])
+        pairs = [column[:count] for column in pairs]
         return Interactions(user_ids, item_ids, facts, rating_rule, table, row_positions, *pairs)
 
     @property

@@ -50,12 +50,9 @@ def stable_argsort(keys: NDArray[Any]) -> NDArray[np.int64]:
     return order
 
 
-@kernel(column(int32), int64, column(float64), exact=True)
-def sort_rows(owners: Indices, history_count: int, times: Times) -> tuple[Offsets, Indices]:
-    """Each history's offsets, and its rows by time. Rows whose owner is -1 are left out.
-
-    Undated rows come first, and the given order breaks ties.
-    """
+@kernel(column(int32), int64)
+def group_rows(owners: Indices, history_count: int) -> tuple[Offsets, Indices]:
+    """Each history's offsets, and its rows in their order. Rows whose owner is -1 are left out."""
     offsets = np.zeros(history_count + 1, np.int64)
     for owner in owners:
         offsets[owner + 1] += owner >= 0
@@ -65,7 +62,13 @@ def sort_rows(owners: Indices, history_count: int, times: Times) -> tuple[Offset
         if owner >= 0:
             rows[ends[owner]] = row
             ends[owner] += 1
-    for history in range(history_count):
+    return offsets, rows
+
+
+@kernel(readonly(int64), int32[::1], column(float64), exact=True)
+def order_by_time(offsets: Offsets, rows: Indices, times: Times) -> None:
+    """Sorts each history's rows in place. Undated ones come first, and their order breaks ties."""
+    for history in range(len(offsets) - 1):
         own = rows[offsets[history] : offsets[history + 1]]
         keys, in_order = np.empty(len(own)), True
         for place, row in enumerate(own):
@@ -76,6 +79,12 @@ def sort_rows(owners: Indices, history_count: int, times: Times) -> tuple[Offset
             unsorted = own.copy()
             for place, source in enumerate(stable_argsort(keys)):
                 own[place] = unsorted[source]
+
+
+def sort_rows(owners: Indices, history_count: int, times: Times) -> tuple[Offsets, Indices]:
+    """Each history's offsets, and its rows by time."""
+    offsets, rows = group_rows(owners, history_count)
+    order_by_time(offsets, rows, times)
     return offsets, rows
 
 

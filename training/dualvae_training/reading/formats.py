@@ -98,7 +98,7 @@ def _read_csv(text: TextFile, delimiter: str, width: int, skipped: int) -> str:
     columns = ", ".join(f"c{at}: 'VARCHAR'" for at in range(1, width + 1))
     return f"""read_csv({text.sql}, auto_detect=false, header=false, columns={{{columns}}},
         delim={sql_text(delimiter)}, quote='"', escape='"', comment='', strict_mode=true,
-        skip={skipped}, max_line_size={MAX_LINE_LENGTH})"""
+        skip={skipped}, max_line_size={MAX_LINE_LENGTH}, buffer_size={4 * MAX_LINE_LENGTH})"""
 
 
 def _with_header(

@@ -11,9 +11,10 @@ from dualvae_model.arrays import Indices
 from dualvae_model.errors import UserError
 from dualvae_model.events.history import Histories, owners_of
 from dualvae_model.events.meaning import RatingRule
-from dualvae_model.events.merging import MAX_COUNT, sort_rows
-from dualvae_model.events.rows import EventRows, hash_id, is_broadcast
+from dualvae_model.events.merging import MAX_COUNT, group_rows, order_by_time
+from dualvae_model.events.rows import EventRows, gather, hash_id, is_broadcast
 from dualvae_model.events.signals import Vocabulary
+from dualvae_training.blocks import in_blocks
 from dualvae_training.dataset import Interactions, ItemFacts
 from dualvae_training.erasures import Erasures
 from dualvae_training.reading.columns import Column
@@ -105,7 +106,7 @@ def _judge_ratings(
 def _by_history(rows: FileRows) -> tuple[list[str], list[str], Histories, Indices]:
     """The users, the items, the histories, and the place in the input of each of their rows."""
     user_ids, history_count, owners = _owners(rows)
-    offsets, positions = sort_rows(owners, history_count, rows.times)
+    offsets, positions = group_rows(owners, history_count)
     del owners
     item_ids, item_index = rows.items.in_use(rows.live)
     repeats = rows.repeats[:1] if is_broadcast(rows.repeats) else rows.repeats
@@ -120,9 +121,29 @@ def _by_history(rows: FileRows) -> tuple[list[str], list[str], Histories, Indice
         orders=rows.orders.map(hash_id, np.uint32),
         sessions=rows.sessions.map(hash_id, np.uint32),
     )
-    kept = kept.compacted().take(positions)
+    kept = _in_order(kept.compacted(), offsets, positions)
     table = Histories.of_rows(kept, offsets, not _sorted_by_item(kept, offsets, item_ids))
     return user_ids, item_ids, table, positions
+
+
+def _in_order(rows: EventRows, offsets: NDArray[np.int64], positions: Indices) -> EventRows:
+    """Sorts each history's positions by time, and gives the rows at them."""
+    size = len(positions)
+    ordered = [
+        gather(column, positions) if is_broadcast(column) else np.empty(size, column.dtype)
+        for column in rows.columns()
+    ]
+
+    def fill(first: int, end: int) -> None:
+        if not is_broadcast(rows.times):
+            order_by_time(offsets[first : end + 1], positions, rows.times)
+        block = slice(offsets[first], offsets[end])
+        for old, new in zip(rows.columns(), ordered, strict=True):
+            if not is_broadcast(old):
+                old.take(positions[block], out=new[block], mode="wrap")
+
+    list(in_blocks(fill, offsets))
+    return EventRows(*ordered)
 
 
 def _facts(rows: FileRows) -> dict[str, ItemFacts]:
@@ -154,7 +175,7 @@ def _owners(rows: FileRows) -> tuple[list[str], int, Indices]:
 
 def _sorted_by_item(rows: EventRows, offsets: NDArray[np.int64], item_ids: list[str]) -> bool:
     """Whether rows without times follow the item ids, as text or as numbers, up or down."""
-    if np.isnan(rows.times).mean() <= 0.5:
+    if np.isnan(rows.times[:: len(rows.times) // _ORDER_SAMPLE + 1]).mean() <= 0.5:
         return False
     owners = owners_of(offsets.clip(max=_ORDER_SAMPLE))
     items, orders = rows.items[: len(owners)], rows.orders[: len(owners)]

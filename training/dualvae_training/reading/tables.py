@@ -1,6 +1,7 @@
 """A table of text, whatever it came from. Nothing here knows what the columns mean."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count, islice
@@ -19,7 +20,8 @@ from dualvae_training.reading.workspace import Workspace, blamed_on
 
 MAX_COLUMNS = 10_000
 _SAMPLE_ROWS, _SAMPLE_CELLS = 10_000, 300_000
-_BATCH_ROWS = 1 << 20
+# The batches of one run share a dictionary. More of them are faster, and hold more text in memory.
+_BATCH_ROWS, _BATCHES_AT_ONCE = 1 << 17, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,14 +125,24 @@ class Table:
         """Reads these fields as trimmed text, and evaluates SQL over them, in one pass."""
         texts = {f"text{at}": field.sql for at, field in enumerate(fields)}
         needed = max((field.position for field in fields), default=0)
-        others = {"malformed": f"size > {self.width}", "short": f"size < {needed}"}
-        others |= {"starts": self.starts, **computed}
+        others = {
+            "fault": f"((size > {self.width})::INT - (size < {needed})::INT)::TINYINT",
+            **computed,
+        }
+        others |= {"starts": self.starts} if self.starts != "true" else {}
         parts = [self._fetch(part, texts, others) for part in self.parts]
         sizes = [len(part) for part in parts]
         cells = dict(zip(parts[0].column_names, pyarrow.concat_tables(parts).columns, strict=True))
         del parts
-        text = {field: _column(cells.pop(name)) for field, name in zip(fields, texts, strict=True)}
-        return Loaded(self, text, {name: cells.pop(name).to_numpy() for name in others}, sizes)
+        with ThreadPoolExecutor(2) as pool:
+            columns = pool.map(_column, map(cells.pop, texts))
+            arrays = {name: cells.pop(name).to_numpy() for name in others}
+            text = dict(zip(fields, columns, strict=True))
+        pyarrow.default_memory_pool().release_unused()
+        fault = arrays.pop("fault")
+        arrays |= {"malformed": fault > 0, "short": fault < 0}
+        arrays.setdefault("starts", np.broadcast_to(True, len(fault)))
+        return Loaded(self, text, arrays, sizes)
 
     def _fetch(
         self, part: Part, texts: Mapping[str, str], others: Mapping[str, str], tail: str = ""
@@ -138,17 +150,27 @@ class Table:
         """Text is dictionary-encoded as it streams by, so that no column is held as strings."""
         selected = ", ".join(f"{sql} AS {name}" for name, sql in {**texts, **others}.items())
 
-        def encode(batch: pyarrow.RecordBatch) -> pyarrow.RecordBatch:
-            text = {name: batch[name].dictionary_encode() for name in texts}
-            return pyarrow.record_batch(text | {name: batch[name] for name in others})
+        def encode(batches: list[pyarrow.RecordBatch]) -> pyarrow.Table:
+            rows = pyarrow.Table.from_batches(batches)
+            text = {name: rows[name].dictionary_encode().combine_chunks() for name in texts}
+            # These are copied, as one column would keep all of its batch in memory.
+            return pyarrow.table(text | {name: rows[name].combine_chunks() for name in others})
+
+        def stream(query: str) -> Iterator[pyarrow.Table]:
+            reader = self.workspace.database.sql(query).to_arrow_reader(_BATCH_ROWS)
+            empty = pyarrow.RecordBatch.from_pylist([], reader.schema)
+            with ThreadPoolExecutor(1) as pool:
+                last = pool.submit(encode, [empty])
+                while batches := list(islice(reader, _BATCHES_AT_ONCE)):
+                    yield last.result()
+                    last = pool.submit(encode, batches)
+                yield last.result()
 
         with blamed_on(part.label):
             while True:
                 query = f"SELECT {selected} FROM ({self.rows.replace('{scan}', part.query)}) {tail}"
                 try:
-                    batches = self.workspace.database.sql(query).to_arrow_reader(_BATCH_ROWS)
-                    empty = pyarrow.RecordBatch.from_pylist([], batches.schema)
-                    return pyarrow.Table.from_batches([encode(empty), *map(encode, batches)])
+                    return pyarrow.concat_tables(stream(query))
                 except (duckdb.Error, OSError):
                     if not part.repair:
                         raise
