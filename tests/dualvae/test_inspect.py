@@ -74,6 +74,11 @@ REFUSALS = {
         "occur for one user only",
         {"items": len(LINES)},
     ),
+    "one session for all": (
+        {"a.csv": export({"session_id": "-1", "sku": "{sku}", "kto": "{user}"})},
+        "belong to one user or session",
+        RIGHT,
+    ),
     "dates as items": (
         {"a.csv": export({"user": "{user}", "item": "{date}", "towar": "{sku}"})},
         "'item' holds dates",

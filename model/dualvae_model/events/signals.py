@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import unicodedata
 from collections.abc import Iterable, Mapping
 from enum import IntEnum
 from typing import Literal
@@ -68,7 +69,7 @@ _BUILT_IN: dict[Meaning, tuple[Signal, str]] = {
     ),
     "purchase": (
         Signal.PURCHASE,
-        "purchased buy bought sale order orders transaction order_completed completed_order "
+        "purchased buy bought sale payment order orders transaction order_completed completed_order "
         "ordered_product product_purchased ecommerce_purchase in_app_purchase",
     ),
     "dislike": (Signal.REJECTION, "disliked not_interested"),
@@ -85,7 +86,7 @@ _BUILT_IN: dict[Meaning, tuple[Signal, str]] = {
 
 def _key(name: str) -> str:
     """`Add to Cart`, `add_to_cart` and `addToCart` are one name."""
-    return re.sub(r"(?<=\w)[\s_.-]+(?=\w)", "", name.casefold())
+    return re.sub(r"(?<=\w)[\s_.-]+(?=\w)", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 class Vocabulary:

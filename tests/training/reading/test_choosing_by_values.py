@@ -23,6 +23,8 @@ ORDERED = PLAIN | {"order_id": "{order}"}
         {"user_id": lambda line: "" if line.user > 2 else f"x{line.user}", **PLAIN},
         {"customer_id": "c{order}", "customer_unique_id": "{user}", "order_id": "{order}"}
         | {"product_id": "{sku}", "order_item_id": "1"},
+        {"Reference": "R{order}", "customer_id": "{user}", "Product": "{sku}"},
+        {"Désignation": "{title}", "Client": "{user}", "Référence": "{sku}"},
         {**PLAIN, "barcode": "40{sku}"},
         {**PLAIN, "client_id": "k{user}"},
     ],
@@ -59,6 +61,7 @@ def test_names_stand_in_for_missing_codes(read):
     ("extra", "order"),
     [
         ({"Name": "#{order}", "Receipt Number": "", "Id": on_first("9{order}")}, "Name"),
+        ({"Transaction ID": "{row}", "Order ID": "{order}"}, "Order ID"),
         ({"increment_id": "1000{order}"}, "increment_id"),
         ({"Name": "Person {user}"}, None),
         ({"id": "{row}"}, None),
@@ -75,6 +78,7 @@ def test_a_vague_name_is_the_order_only_if_its_values_are(read, extra, order):
         ["{row}", "{user}", "{sku}", "{date}"],
         ["{user}", "{date}", "{sku}", "0"],
         ["{date}", "{user}", "{sku}"],
+        ["{user}", "{date}", "30.2359{row:03}", "-97.7951{row:03}", "{sku}"],
         [lambda line: int(line.when.timestamp()), "{user}", "{sku}"],
         ["{user}", lambda line: int(line.when.timestamp()), "{sku}"],
         ["{user}", lambda line: f"x{line.sku}" * (line.sku > "P02"), "{sku}", "{date}"],
@@ -98,6 +102,7 @@ def test_long_numbers_without_a_header_can_be_items(read):
         {"birthday": "19{user:02}-01-01", "released": lambda line: f"20{line.sku[1:]}-01-01"}
         | {"x": "{when:%d.%m.%Y %H:%M}"},
         {"phone_no": "1712345{row:03}", "moment": lambda line: int(line.when.timestamp() * 1000)},
+        {"timestamp": lambda line: f"{line.when.timestamp():,.0f}"},
         {"timestamp": "", "when": "{when:%b %d, %Y %H:%M}"},
         {"time": "{when:%H:%M}", "day": "{date}"},
         {"order_id": "{order}", "created_at": on_first("{date}")},

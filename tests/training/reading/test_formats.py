@@ -57,6 +57,7 @@ DIALECTS = {
     "repeated header": PLAIN + "\ufeff" + PLAIN,
     "totals": "user,item,qty\nann,café,1\nbob,tea,1\nZoë,tea,1\nTotal,3,3\n",
     "json lines": JSON_LINES,
+    "json lines, cr": JSON_LINES.replace("\n", "\r"),
     "json below a comment": "// Export\n" + JSON_LINES,
     "json array": json.dumps([{"user": {"id": u}, "item": i} for u, i in sorted(PAIRS)], indent=1),
 }

@@ -19,6 +19,7 @@ from dualvae_training.reading.roles import Layout
 from dualvae_training.reading.tables import Field
 from dualvae_training.reading.values import is_date, is_status, number
 
+_COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d")
 _LONG_NUMBER = re.compile(r"[1-9]\d{8,9}(\.\d+)?")
 
 
@@ -49,7 +50,8 @@ def _suits(layout: Layout, role: str, column: Field) -> bool:
         return True
     # Only the last part of a nested name matched, so it may belong to a page or a device.
     if role in ("title", "categories"):
-        return evidence.varies(column) and determines(layout["item"], column)
+        beside = column.name.rpartition(".")[0] == layout.name("item").rpartition(".")[0]
+        return beside or (evidence.varies(column) and determines(layout["item"], column))
     is_numeric = column.share(lambda cell: not math.isnan(number(cell))) > 0.9
     return is_numeric and not describes(column, layout["item"])
 
@@ -86,8 +88,9 @@ def _choose_time(layout: Layout) -> None:
     def is_time(column: Field) -> bool:
         if not column.name:
             return holds_times(column) or column.share(_LONG_NUMBER.fullmatch) > 0.7
+        numeric = holds_times(column) or column.share(_COMPACT_DATE.fullmatch) > 0.95
         return (
-            (holds_dates(column) or (holds_times(column) and not names_an_id(column.name)))
+            (holds_dates(column) or (numeric and not names_an_id(column.name)))
             and 4 * len(column.filled) >= len(item.filled)
             and not (describes(column, user) or describes(column, item))
         )
@@ -110,7 +113,7 @@ def _choose_vaguely_named_order(layout: Layout) -> None:
         if (
             is_named(column.name, ANY_NUMBER)
             and column.distinct < len(column.filled) > 0.9 * len(layout["item"].filled)
-            and column.share(re.compile(r"\d").search) == 1
+            and column.share(re.compile(r"\d").search) > 0.9
             and (column.distinct > user.distinct or len(user.filled) < len(column.filled))
             and all(determines(column, other) for other in (user, time) if other)
         ):

@@ -19,7 +19,7 @@ def determines(key: Field, other: Field) -> bool:
     for own, theirs in zip(key.sample, other.sample, strict=True):
         if not is_missing(own) and not is_missing(theirs):
             seen[own].add(theirs)
-    return bool(seen) and sum(len(values) > 1 for values in seen.values()) <= 0.02 * len(seen)
+    return bool(seen) and sum(len(values) > 1 for values in seen.values()) <= (len(seen) + 30) // 50
 
 
 def one_to_one(one: Field, other: Field) -> bool:

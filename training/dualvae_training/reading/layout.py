@@ -1,5 +1,6 @@
 """The columns of a table of interactions."""
 
+import re
 from collections.abc import Collection, Mapping
 
 from dualvae_model.events.signals import Vocabulary
@@ -19,6 +20,7 @@ from dualvae_training.reading.nesting import exploded, flattened, is_list, neste
 from dualvae_training.reading.roles import DATE_ORDERS, Layout
 from dualvae_training.reading.tables import Field, Table
 
+_COORDINATE = re.compile(r"-?\d{1,3}\.\d{5,}")
 _ITEM_IDS = INTERACTIONS["item"][:6]  # Without the names that are mostly titles.
 
 
@@ -46,7 +48,9 @@ def interaction_layout(
     table = table.deepened([one for one in table.fields if rank(one.name, wanted) is not None])
     layout = Layout(_with_a_row_for_each_item(table, columns.get("item", "")), names, columns)
     if table.has_header:
-        layout.choose("order", layout.nominees("order"))
+        layout.choose(
+            "order", layout.nominees("order"), lambda one: not evidence.never_repeats(one)
+        )
         _choose_user(layout)
         _choose_item(layout, known_items)
         layout.choose("session", layout.nominees("session"))
@@ -72,7 +76,7 @@ def _with_a_row_for_each_item(table: Table, chosen: str) -> Table:
         by_place = chosen or ("" if table.has_header else "2")
         ends = {plain(name.split(".")[-1]) for name in inner}
         if by_place == str(table.fields.index(listing) + 1) or (
-            inner
+            (inner or (paths and not own and not chosen and len(lists) == 1))
             and all(evidence.never_together(one, listing) for one in own)
             and all(plain(one.name.split(".")[-1]) in ends for one in own)
         ):
@@ -108,7 +112,10 @@ def _choose_user(layout: Layout) -> None:
 
 
 def _choose_item(layout: Layout, known: Collection[str]) -> None:
-    ranks, order = layout.nominees("item"), layout.get("order")
+    ranks, order, user = layout.nominees("item"), layout.get("order"), layout.get("user")
+    for column in [one for one in ranks if is_named(one.name, "referenc(e|ia)")]:
+        if not user or determines(column, user):  # It is the order's or the payment's.
+            del ranks[column]
     fullest = max((len(column.filled) for column in ranks), default=0)
     closest = max((evidence.match(column, known) for column in ranks), default=0)
     layout.choose(
@@ -132,7 +139,7 @@ def _choose_item(layout: Layout, known: Collection[str]) -> None:
 
 
 def _choose_by_position(layout: Layout) -> None:
-    """The user and then the item, passing over row numbers and times."""
+    """The user and then the item, passing over row numbers, times and coordinates."""
     wanted = list(filter(layout.is_open, ("user", "item")))
     free = [column for column in layout.free() if any(column.sample)]
     if len(free) < len(wanted):
@@ -146,6 +153,8 @@ def _choose_by_position(layout: Layout) -> None:
             if moments and (
                 determines(column, user) if user else column.distinct > free[0].distinct
             ):
+                continue
+            if user and column.share(_COORDINATE.fullmatch) > 0.7:
                 continue
             if holds_dates(column) or (not user and evidence.holds_row_numbers(column)):
                 continue

@@ -56,13 +56,13 @@ ANY_NUMBER = (
 
 _USER = (
     f"{_of('(id|uuid)', _PERSON)}|uid",
-    _of(f"(unique|external|global)?{_ID}", _PERSON),
+    _of(f"(unique|external|global|user)?{_ID}", _PERSON),
     f"{_PERSON}s?",
     f"{VISITOR}|distinctid",
     f"({_PERSON}|billing|contact|adresse)?(e?mail(add?ress?e?)?|courriel|correo(electronico)?)",
     PERSON_NAME,
 )
-_ITEM = (f"{_of('id', _GOODS)}|iid", _of(_ID, _GOODS))
+_ITEM = (f"{_of('id', _GOODS)}|[ai]id", _of(_ID, _GOODS))
 _CATEGORIES = (
     f"{_THING}?(categor(y|ies|ie|ias?)|kategorien?|genres?|generos?)",
     f"({_THING}|main)?category(name|code)?1?",
@@ -77,21 +77,24 @@ INTERACTIONS: Names = {
     "item": (
         *_ITEM,
         _CODE,
-        f"{_MAKER}{_ID}|parentasin|referencia",
+        f"{_MAKER}{_ID}|parentasin|referenc(e|ia)",
         f"{_GOODS}s?",
         ITEM_NAME,
         f"{_MAKER}(name)?",
         f"{_TITLE}|{_THING}desc(ription)?|bezeichnung|libelle|designation",
     ),
     "session": (f"(user)?(session|visit|sitzungs?|sesion){_ID}?", VISITOR),
-    "order": (_of("id", _ORDER), f"{_of(_ID, _ORDER)}|{_ORDER}"),
+    "order": (_of("id", _ORDER), f"{_of(_ID, _ORDER)}|{_ORDER}", ".+order(id|no|number)"),
     "rating": (
         f"({_THING}|user|star|review)?ratings?|stars|overall|bewertung|sterne|valoracion|"
         "puntuacion|calificacion",
         "(review|user|my)?score|vote",
         "liked?|label|clicked|note",
     ),
-    "quantity": (f"(lineitem|{_GOODS}|{_ORDER})?{_QUANTITY}(ordered|sold)?", "units(sold)?"),
+    "quantity": (
+        f"(lineitem|{_GOODS}|{_ORDER})?{_QUANTITY}(ordered|sold|purchased)?",
+        "units(sold)?",
+    ),
     "count": (_PLAYS, "count|views|clicks|(view|click)count|frequency", "weight"),
     "event": (
         "event(type)?|(interaction|action|behaviou?r)type",

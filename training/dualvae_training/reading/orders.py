@@ -27,8 +27,12 @@ def without_guests(rows: RowFilter, visits: Column) -> Column:
     ).any()
     guests = {cell for cell in suspects if numeric and is_missing(cell)}
     if len(visits.values) == 1:
+        # Without orders, a guest's rows would be of no use, and a heavy user's look the same.
+        sizes = np.bincount(users.codes[rows.live & ~marked], minlength=2)[1:]
+        heavy = np.count_nonzero(marked) > 5 * max(sizes.max(), 4)
+        doubtful = marked if heavy else users.where(guests.__contains__)
         remark = "is read as a user's id. Empty the cell if it means nobody"
-        rows.note(users.where(guests.__contains__), f"{quoted(min(guests, default=''))} {remark}")
+        rows.note(doubtful, f"{quoted(users[int(doubtful.argmax())])} {remark}")
         return users
     placed = rows.live & (visits.codes > 0) & (users.codes > 0)
     pairs = np.unique(users.codes[placed].astype(np.int64) << 32 | visits.codes[placed])

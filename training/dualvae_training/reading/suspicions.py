@@ -8,7 +8,7 @@ import numpy as np
 
 from dualvae_model.errors import UserError, printable
 from dualvae_training.dataset import Interactions
-from dualvae_training.reading.evidence import holds_dates, list_separator
+from dualvae_training.reading.evidence import ENOUGH_ROWS, holds_dates, list_separator
 from dualvae_training.reading.layout import guess_id
 from dualvae_training.reading.names import INTERACTIONS
 from dualvae_training.reading.nesting import is_list
@@ -65,6 +65,9 @@ def refuse_unjoined_tables(tables: list[Table], columns: Mapping[str, str]) -> N
 
 def refuse_unshared_items(data: Interactions, layout: Layout) -> None:
     """Nothing can be learned where each item has one user, as with the ids of order lines."""
+    if data.history_count == 1 and len(data.items) >= ENOUGH_ROWS and "user" not in layout.chosen:
+        problem = "all the rows belong to one user or session, so the user's column may be another"
+        raise layout.refusal(problem, {"user": guess_id(layout) or layout.get("user")})
     if "item" in layout.chosen or len(data.items) < _ENOUGH_PAIRS:
         return
     if (once := np.count_nonzero(np.bincount(data.items) == 1)) > 0.95 * len(data.items):

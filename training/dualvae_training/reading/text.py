@@ -37,10 +37,12 @@ class TextFile:
 
     @staticmethod
     def of(path: Path, workspace: Workspace) -> "TextFile":
-        """The file itself, or a copy in UTF-8."""
+        """The file itself, or a copy in UTF-8 with line ends that DuckDB knows."""
         with _open_bytes(path) as file:
             # The first accent may come on the last line. UTF-16 may start with a zero byte.
             blocks = iter(lambda: file.read(_BLOCK_BYTES) + file.readline(_BLOCK_BYTES), b"")
+            has_lone_returns = re.search(b"\r[^\n]", file.read(_BLOCK_BYTES))
+            file.seek(0)
             sample = next((b for b in blocks if not b.isascii() or 0 in b[:2]), b"")
         encoding = chardet.detect(
             sample,
@@ -54,7 +56,7 @@ class TextFile:
             raise UserError(
                 "This is not text in UTF-8, UTF-16 or Latin-1. Save it as CSV in UTF-8."
             )
-        if encoding == "utf-8":
+        if encoding == "utf-8" and not has_lone_returns:
             return TextFile(path)
         copy = workspace.new_file()
         with (

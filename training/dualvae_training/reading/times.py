@@ -7,7 +7,7 @@ from dualvae_model.errors import UserError
 from dualvae_model.events.posted import SPREADSHEET_DAYS, SPREADSHEET_EPOCH
 from dualvae_training.reading.cleaning import RowFilter
 from dualvae_training.reading.roles import Layout
-from dualvae_training.reading.values import MISSING, number
+from dualvae_training.reading.values import GROUPED_DIGITS, MISSING, is_unix_time, number
 
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 _CLOCKS_WITH_ZONE = (" %H:%M:%S %z", " %H:%M:%S%z")
@@ -29,9 +29,11 @@ def time_sql(layout: Layout) -> dict[str, str]:
         return {}
     field = layout[role]
     text, value = f"trim({field.sql})", f"try_cast({field.sql} AS DOUBLE)"
+    if field.share(GROUPED_DIGITS.fullmatch) > 0.5:
+        value = f"try_cast(regexp_replace({text}, '[^0-9]', '', 'g') AS DOUBLE)"
     cell, (first_day, last_day) = field.sql, SPREADSHEET_DAYS
     # Small numbers can order the rows, but among dates they are stray values.
-    counts = field.share(lambda one: number(one) < first_day) > 0.5
+    counts = field.share(lambda one: number(one) < first_day and not is_unix_time(one)) > 0.5
     counts = counts or field.share(lambda one: last_day < number(one) < 19e6) > 0.5
     days = f"round(({value} - {SPREADSHEET_EPOCH}) * 86400)"
     small = value if counts else f"if({value} BETWEEN {first_day} AND {last_day}, {days}, NULL)"

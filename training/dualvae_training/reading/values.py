@@ -37,6 +37,7 @@ _DATE = re.compile(
 )
 # Seconds since 1995, or thousandths, millionths or billionths of one since 2001; up to 2036.
 _UNIX_TIME = re.compile(r"([89]\d{8}|(1\d|20)\d{8}(\d{3}){0,3})(\.\d+)?")
+GROUPED_DIGITS = re.compile(r"\d{1,3}([,.\s]\d{3}){2,}")  # As a spreadsheet may show Unix time.
 _UNDONE = re.compile(
     r"(order|wc|payment)?(refunded|returned|cancell?ed|void(ed)?|failed|declined|chargeback|"
     r"reversed|storniert|erstattet|retourniert|(annul|rembours|retourn)ee?|"
@@ -55,7 +56,9 @@ def is_date(cell: str) -> bool:
 
 
 def is_unix_time(cell: str) -> bool:
-    return bool(_UNIX_TIME.fullmatch(cell))
+    return bool(
+        _UNIX_TIME.fullmatch(re.sub(r"\D", "", cell) if GROUPED_DIGITS.fullmatch(cell) else cell)
+    )
 
 
 def is_undone(status: str) -> bool:
