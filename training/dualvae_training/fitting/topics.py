@@ -17,7 +17,7 @@ from dualvae_training.fitting.spectral import centres_of, cluster_centres, spect
 # The leading components hold the broad tastes. Later ones part small circles of users.
 COMPONENTS = 24
 # Beside 1 for who chose the item. More gives purer categories, which fewer users keep to.
-CATEGORY_WEIGHT = 1.0
+CATEGORY_WEIGHT = 0.7
 # An item with the very same text says as much about an item as this many of its own users.
 TEXT_USERS = 3
 # This much of an item goes to its nearest cluster, and the rest by a softmax over the cosines.
