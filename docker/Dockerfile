@@ -16,7 +16,7 @@ RUN pip install --no-cache-dir -c constraints.txt ".[postgres]"
 FROM api-build AS trainer-build
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
 RUN pip install --no-cache-dir -c constraints.txt --index-url $TORCH_INDEX --no-deps torch
-RUN pip install --no-cache-dir -c constraints.txt ".[train]"
+RUN pip install --no-cache-dir -c constraints.txt ".[train,mysql]"
 
 FROM base AS api
 COPY --from=api-build /opt/venv /opt/venv

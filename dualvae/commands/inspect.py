@@ -41,7 +41,7 @@ def _counts(reading: Reading) -> dict[str, int | str | None]:
     data, nothing = reading.interactions, ItemFacts()
     listed = [reading.listed.get(item_id, nothing) for item_id in data.item_ids]
     both = list(zip(listed, (data.facts.get(one, nothing) for one in data.item_ids), strict=True))
-    times = data.times[~np.isnan(data.times)]
+    times = data.histories_table.times[~np.isnan(data.histories_table.times)]
     return {
         "users": len(data.user_ids),
         "anonymous_histories": data.history_count - len(data.user_ids),
@@ -51,7 +51,7 @@ def _counts(reading: Reading) -> dict[str, int | str | None]:
         "unavailable_items": sum(one.available is False for one in listed),
         "pairs": len(data.items),
         "rejections": len(data.items) - int(np.count_nonzero(data.signals)),
-        "pairs_with_time": len(times),
+        "pairs_with_time": int(np.count_nonzero(~np.isnan(data.times))),
         "first_time": _moment(times.min()) if len(times) else None,
         "last_time": _moment(times.max()) if len(times) else None,
     }

@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 from dualvae.commands.cli import app
 from dualvae_model.errors import UserError
+from dualvae_training.reading import read_reviews
 from tests.exports import LINES, ORDERS, PLAIN, TITLES, export, pairs
 
 FIRSTS = [lines[0] for lines in ORDERS]
@@ -149,6 +150,27 @@ def test_the_advice_that_ends_a_refusal_works_when_pasted(inspect, case):
     if words[0].startswith("DUALVAE_"):
         variables = dict([words.pop().split("=", 1)])
     assert json.loads(inspect(files, *words, "--json", **variables)).items() >= counts.items()
+
+
+@pytest.mark.parametrize("options", [["--column", "item=nothing"], ["--min-rating", "3"]])
+def test_the_advice_for_an_option_that_fits_nothing_works_too(inspect, options):
+    files = {"a.csv": export(PLAIN | {"price": "19.99", "ocena": "4"})}
+    with pytest.raises(UserError) as refusal:
+        inspect(files, *options)
+    words = shlex.split(str(refusal.value).partition("as in ")[2])
+    assert json.loads(inspect(files, *options, *words, "--json")).items() >= RIGHT.items()
+
+
+@pytest.mark.parametrize(
+    "extra", [{"ocena": "4", "text": "So so"}, {"rating": "4"}, {"rating": "4", "opinia": "So so"}]
+)
+def test_the_advice_for_reviews_works_too(tmp_path, extra):
+    (path := tmp_path / "a.csv").write_text(export(PLAIN | extra))
+    with pytest.raises(UserError) as refusal:
+        read_reviews([path])
+    [choice] = shlex.split(str(refusal.value).partition("--column ")[2])
+    reviews, _ = read_reviews([path], columns=dict([choice.split("=")]))
+    assert set(reviews.texts) == {"So so" if len(extra) > 1 else ""}
 
 
 @pytest.mark.parametrize("code", ["97801404456{}", "15932758{}", "0-14-0445{}-4", "12-{}-01"])

@@ -58,9 +58,11 @@ class Interactions:
     ) -> "Interactions":
         def merge(first: int, end: int) -> list[NDArray[Any]]:
             block = table.between(first, end)
-            offsets, *pairs, latest = merge_rows(block.offsets, *block.columns())[:5]
+            offsets, items, signals, counts, latest = merge_rows(block.offsets, *block.columns())[
+                :5
+            ]
             owners, start = owners_of(offsets) + first, table.offsets.item(first)
-            return [owners, *pairs, block.times[latest], latest + start]
+            return [owners, items, signals, counts, block.times[latest], latest + start]
 
         kinds = (np.int32, np.int32, np.int8, np.int32, np.float64, np.int32)
         pairs: list[Any] = [np.empty(len(table.items), kind) for kind in kinds]

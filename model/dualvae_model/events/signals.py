@@ -69,8 +69,8 @@ _BUILT_IN: dict[Meaning, tuple[Signal, str]] = {
     ),
     "purchase": (
         Signal.PURCHASE,
-        "purchased buy bought sale payment order orders transaction order_completed completed_order "
-        "ordered_product product_purchased ecommerce_purchase in_app_purchase",
+        "purchased buy bought sale payment order orders transaction order_completed "
+        "completed_order ordered_product product_purchased ecommerce_purchase in_app_purchase",
     ),
     "dislike": (Signal.REJECTION, "disliked not_interested"),
     "return": (Signal.REJECTION, "returned refund refunded order_refunded order_cancelled"),

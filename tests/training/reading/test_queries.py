@@ -164,6 +164,10 @@ def test_files_folders_and_globs_are_read_from_s3(read, tmp_path, monkeypatch):
             pairs_in(url("sales/")) == pairs_in(url("s*/day*")) == pairs_in(url("sales")) == pairs()
         )
 
+        monkeypatch.setenv("AWS_ACCESS_KEY_ID", "tester")
+        monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", PASSWORD)
+        assert pairs_in("s3://" + url("sales/").partition("@")[2]) == pairs()
+
         before = fingerprint(url("sales"))
         put("sales/day 1.csv", LINES[:90])
         assert fingerprint(url("sales")) == before

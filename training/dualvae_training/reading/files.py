@@ -86,7 +86,7 @@ def _check_columns(layouts: list[Layout], columns: Mapping[str, str], report: Re
     for role, name in columns.items():
         if name and not any(role in layout.chosen for layout in layouts):
             if role not in ("title", "categories"):
-                guess = layouts[0].get(role.split("_")[0]) or guess_id(layouts[0])
-                guess = guess if role in ("user", "item", *layouts[0].roles) else None
+                guess = guess_id(layouts[0]) if role == "user" else None
+                guess = layouts[0].get(role) or guess
                 raise layouts[0].refusal(f"there is no column {name!r}", {role: guess})
             report.notes.append(f"No column {name!r} here, so {role}={name} is left to --items")
