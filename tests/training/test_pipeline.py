@@ -151,14 +151,14 @@ def test_retraining_keeps_aspect_numbers_and_drops_the_names_of_lost_ones(sample
     assert "Our pick" not in train(models, *sample, aspects=2, force=True).aspect_names
 
 
-def test_names_fall_back_to_title_words_then_to_typical_items(sample, tmp_path):
+def test_names_fall_back_to_titles_then_to_ids(sample, tmp_path):
     rows = [line.rsplit(",", 1)[0] for line in sample[1].read_text().splitlines()]
-    by_words = train(tmp_path / "a", sample[0], write(tmp_path / "items.csv", *rows))
-    for name, aspect in zip(by_words.aspect_names, by_words.bundle.manifest.aspects, strict=True):
-        assert any(name.split(", ")[0] in title for title in by_words.catalogue.titles)
+    titled = train(tmp_path / "a", sample[0], write(tmp_path / "items.csv", *rows))
+    for name, aspect in zip(titled.aspect_names, titled.bundle.manifest.aspects, strict=True):
+        assert sum(titled.catalogue.titles[item] in name for item in aspect.typical_items) == 2
         assert not aspect.top_categories
     bare = train(tmp_path / "b", sample[0])
-    assert all(name.startswith("things like item ") for name in bare.aspect_names)
+    assert all(name.startswith("Like item ") for name in bare.aspect_names)
 
 
 def test_a_truncated_export_is_kept_but_needs_force(sample, models, tmp_path):

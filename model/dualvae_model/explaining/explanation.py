@@ -40,7 +40,7 @@ def explanation(live: LiveModel, history: History, item: int, boost: Floats | No
             for c in breakdown.citations
         ],
         rest=score - sum(citation.score for citation in breakdown.citations),
-        summary=summary(live, item, breakdown, personal=personal),
+        summary=summary(live, item, breakdown, history),
         reason=reason(catalogue, item, breakdown.citations),
         review=None,
         ignored=[],
