@@ -128,7 +128,7 @@ def test_too_few_or_constant_ratings_are_refused(reviews):
 def test_a_quotation_is_short_and_word_for_word(pieces):
     text = "".join(pieces).strip()
     quote = passage(text, {"tent": 1.0})
-    assert quote in text
+    assert quote.removesuffix("…") in text
     assert bool(text) <= len(quote) <= LONGEST_QUOTE
 
 

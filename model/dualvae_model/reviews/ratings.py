@@ -1,5 +1,7 @@
 """The review model at work: a pair's rating by factor, and the quotations for each."""
 
+import html
+import re
 from collections.abc import Mapping
 from itertools import pairwise
 
@@ -9,6 +11,13 @@ from dualvae_model.arrays import Floats
 from dualvae_model.events.decimal_ids import spellings
 from dualvae_model.results import FactorRating, Quotation, Rating
 from dualvae_model.reviews.bundle import BANDS, Nodes, ReviewBundle
+
+_ENTITY = re.compile(r"&(#\d{1,7}|#[xX][\da-fA-F]{1,6}|[A-Za-z]{2,8});")
+
+
+def unescaped(text: str) -> str:
+    """With the characters that an export wrote as HTML entities, such as `&#34;`."""
+    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
 
 
 class Ratings:
@@ -69,6 +78,7 @@ class Ratings:
                     text = self._text[quotes.offsets.item(row) : quotes.offsets.item(row + 1)]
                     item_id = self.bundle.items.ids[quotes.items.item(row)]
                     rating = round(quotes.ratings.item(row), 4)
-                    found[group // BANDS].append(Quotation(str(text, "utf-8"), rating, item_id))
+                    quotation = Quotation(unescaped(str(text, "utf-8")), rating, item_id)
+                    found[group // BANDS].append(quotation)
                     break
         return found

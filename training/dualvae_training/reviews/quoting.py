@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from dualvae_model.arrays import Floats, Indices, Places, best
+from dualvae_model.reviews.ratings import unescaped
 from dualvae_training.words import term_matrix, title_words
 
 WORDS = 8
@@ -21,7 +22,7 @@ def word_scores(
     texts: Sequence[str], authors: Indices, leaders: Places, factors: int
 ) -> list[dict[str, float]]:
     """For each factor, the words that are commoner in the reviews it leads, most telling first."""
-    bags, words = term_matrix([title_words(text) for text in texts])
+    bags, words = term_matrix([title_words(unescaped(text)) for text in texts])
     by_author = csr_array(
         (np.ones(len(texts), np.float32), (authors, np.arange(len(texts)))),
         shape=(authors.max(initial=0) + 1, len(texts)),
@@ -39,7 +40,7 @@ def word_scores(
 
 
 def passage(text: str, scores: dict[str, float]) -> str:
-    """A short text whole; else its most telling sentence, cut between words if it is too long."""
+    """A short text whole; else its most telling sentence, cut to an ellipsis if it is too long."""
     if len(text) <= LONGEST_QUOTE:
         return text
 
@@ -51,7 +52,8 @@ def passage(text: str, scores: dict[str, float]) -> str:
     sentence = max(filter(None, map(str.strip, _BREAK.split(text))), key=merit)
     if len(sentence) <= LONGEST_QUOTE:
         return sentence
-    return sentence[: LONGEST_QUOTE + 1].rpartition(" ")[0] or sentence[:LONGEST_QUOTE]
+    head = sentence[:LONGEST_QUOTE]
+    return (head.rpartition(" ")[0].rstrip(" ,") or head[:-1]) + "…"
 
 
 def grouped(groups: Places, strengths: Floats, count: int) -> tuple[Indices, Indices]:
