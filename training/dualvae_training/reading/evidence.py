@@ -33,6 +33,15 @@ def describes(field: Field, subject: Field | None) -> bool:
     return bool(subject and repeats and field.distinct > 1 and determines(subject, field))
 
 
+def likeliest_title(fields: list[Field], item: Field) -> Field | None:
+    """Of the columns of words that could name the item, the one with the most values."""
+    wordy = (
+        one for one in fields if one.share(re.compile(r"^(?!\w+://).*[^\W\d_]{3}").match) > 0.7
+    )
+    naming = [one for one in wordy if 2 * one.distinct > item.distinct and determines(item, one)]
+    return max((f for f in naming if not holds_dates(f)), key=lambda f: f.distinct, default=None)
+
+
 def varies(field: Field) -> bool:
     return field.distinct > 1 or len(field.filled) < ENOUGH_ROWS
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from dualvae_model.errors import UserError
+from dualvae_model.errors import UserError, printable
 from dualvae_model.events.signals import Vocabulary
 from dualvae_training.dataset import Interactions, ItemFacts
 from dualvae_training.erasures import Erasures
@@ -25,7 +25,13 @@ class Reading:
     items_report: ReadReport | None
 
     def lines(self) -> list[str]:
-        return self.report.lines() + (self.items_report.lines() if self.items_report else [])
+        reports = [self.report, *filter(None, [self.items_report])]
+        lines = [line for report in reports for line in report.lines()]
+        if not any(f.title for f in (*self.listed.values(), *self.interactions.facts.values())):
+            option = reports[-1].title_option or self.report.title_option
+            advice = f"Perhaps add {option}" if option else "--items can give them."
+            lines.append(printable(f"No item has a title, so explanations will show ids. {advice}"))
+        return lines
 
 
 def with_queries(

@@ -23,6 +23,7 @@ class ReadReport:
     columns: dict[str, str] = field(default_factory=dict)  # By role, from the first table.
     unused: list[str] = field(default_factory=list)
     first_rows: list[dict[str, object]] = field(default_factory=list)  # As they were understood.
+    title_option: str = ""  # Would take the titles from the likeliest unused column.
     respelled: set[str] = field(default_factory=set)  # The roles whose ids lost a `.0`.
 
     def drop(self, reason: str, count: int) -> None:

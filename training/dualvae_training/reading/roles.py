@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from dualvae_model.errors import UserError
-from dualvae_training.reading.evidence import never_together, one_to_one
+from dualvae_training.reading.evidence import likeliest_title, never_together, one_to_one
 from dualvae_training.reading.header import NameScore
 from dualvae_training.reading.names import INTERACTIONS, ITEMS, Names, name_score, plain, rank
 from dualvae_training.reading.report import ReadReport, quoted
@@ -131,6 +131,9 @@ class Layout:
         report.layouts += [f"{self.table.label}: {self.table.form}", line]
         report.columns, report.unused = used | report.columns, report.unused + unused
         report.notes += self.notes
+        item = self.get("id") or self.get("item")
+        if item and self.is_open("title") and (title := likeliest_title(self.free(), item)):
+            report.title_option = self.option("title", title)
 
 
 def check_roles(columns: Mapping[str, str]) -> None:
