@@ -1,142 +1,166 @@
-"""Are the explanations true, meaningful, steerable and stable? On one split's training file."""
+"""Do the explanations fit the item and the person, steer the list, and cite what matters?"""
 
 import argparse
+import gzip
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import duckdb
 import numpy as np
-from scipy.sparse import csr_array, csr_matrix
+from scipy.sparse import csr_array
 from sklearn.metrics import adjusted_mutual_info_score
 from sklearn.preprocessing import normalize
 
-from benchmarks.harness import evaluate, header, load, row, split_files, train
-from benchmarks.peers import fit_als
-from dualvae_model.events.history import NO_HISTORY
-from dualvae_model.explaining.parts import CITED_ITEMS, break_down
-from dualvae_model.live import LiveModel
-from dualvae_model.recommender import Recommender
+import dualvae
+from benchmarks.harness import header, row
+from dualvae import Recommender
+from dualvae_model.events.history import History, owners_of
+from dualvae_model.explaining.parts import CITED_ITEMS
 from dualvae_training.reading import read_items
 
-USERS = 500
-WELL_KNOWN = 20
+WELL_KNOWN = 20  # Interactions.
+LIST_LENGTH, PICKS, BOOST = 20, 5, 4
 
 
-def sampled_users(live: LiveModel) -> np.ndarray:
-    enough = np.flatnonzero(np.diff(live.bundle.histories.offsets) > 2 * CITED_ITEMS)
-    return np.random.default_rng(0).permutation(enough)[:USERS]
+def interests(recommender: Recommender, user: str) -> np.ndarray:
+    history = recommender.live.history(user)
+    return history.items[history.signals > 0]
 
 
-def fidelity(live: LiveModel, als_settings: list[float]) -> None:
-    histories, item_count = live.bundle.histories, live.scorer.item_count
-    ones = np.ones(len(histories.items), np.float32)
-    parts = (ones, histories.items.copy(), histories.offsets.astype(np.int32))
-    matrix = csr_array(parts, shape=(len(parts[2]) - 1, item_count))
-    matrix.sum_duplicates()
-    matrix.data[:] = 1
-    als, unit_items = fit_als(matrix, *als_settings), normalize(matrix.T.tocsr())
-    everything = np.arange(item_count, dtype=np.int32)
-
-    def profile(items):
-        return live.scorer.profile(NO_HISTORY.plus([(item, 1, 0) for item in items]))
-
-    def als_row(items):
-        return csr_matrix((ones[: len(items)], items, [0, len(items)]), shape=(1, item_count))
-
-    models = {
-        "dualvae": (
-            lambda items: profile(items).scores(everything),
-            lambda items, top: [r.item for r in break_down(profile(items), top, None).citations],
-        ),
-        "implicit ALS": (
-            lambda items: als.item_factors @ als.recalculate_user(0, als_row(items)),
-            lambda items, top: [
-                i for i, _ in als.explain(0, als_row(items), top, N=CITED_ITEMS)[1]
-            ],
-        ),
-    }
-    header("Fidelity", "removed", "median rank", "mean rank", "leaves the top 20")
-    for name, (score, explain) in models.items():
-        ranks, random = {}, np.random.default_rng(0)
-        for user in sampled_users(live):
-            items = histories[user].items
-            unseen = np.delete(everything, items)
-            top = int(unseen[score(items)[unseen].argmax()])
-            cosines = (unit_items[items] @ unit_items[[top]].T).toarray().ravel()
-            for kind, removed in {
-                "its explanation": explain(items, top),
-                "random": random.permutation(items)[:CITED_ITEMS],
-                "most popular": items[np.argsort(-live.bundle.items.counts[items])[:CITED_ITEMS]],
-                "nearest by cosine": items[np.argsort(-cosines)[:CITED_ITEMS]],
-            }.items():
-                scores = score(items[~np.isin(items, removed)])
-                ranks.setdefault(kind, []).append(1 + (scores[unseen] > scores[top]).sum())
-        for kind, found in ranks.items():
-            gone = np.mean(np.array(found) > 20)
-            row(name, kind, f"{np.median(found):.0f}", f"{np.mean(found):.1f}", f"{gone:.1%}")
+def sampled_users(recommender: Recommender, count: int) -> list[str]:
+    """With enough history to leave some after the cited items are removed."""
+    users = np.random.default_rng(0).permutation(list(recommender.live.users)).tolist()
+    return [user for user in users if len(interests(recommender, user)) > 2 * CITED_ITEMS][:count]
 
 
-def top_aspects(live: LiveModel) -> dict[str, int]:
-    tops, items = live.scorer.dualvae.item_probabilities.argmax(axis=1), live.bundle.items
-    return {items.ids[index]: tops[index] for index in np.flatnonzero(items.counts >= WELL_KNOWN)}
+def top_aspects(recommender: Recommender, least: int = 0) -> dict[str, int]:
+    """By id, for the items with at least so many interactions."""
+    items, tops = recommender.live.bundle.items, recommender.live.scorer.top_aspects.tolist()
+    return {items.ids[index]: tops[index] for index in np.flatnonzero(items.counts >= least)}
 
 
-def meaning(live: LiveModel, items_file: Path | None) -> None:
-    sizes = np.array([aspect.size for aspect in live.bundle.manifest.aspects])
-    shares = sizes / sizes.sum()
-    print(f"\nAspects lead {shares.min():.1%} to {shares.max():.1%} of the items")
-    if items_file:
-        facts, tops = read_items(items_file)[0], top_aspects(live)
-        single = [i for i in tops if len(facts[i].categories or ()) == 1]
-        genres = [facts[i].categories[0] for i in single]
-        score = adjusted_mutual_info_score(genres, [tops[i] for i in single])
-        print(f"Adjusted mutual information with categories: {score:.3f}")
+def fit_and_steering(recommender: Recommender, users: list[str]) -> None:
+    tops, scorer = top_aspects(recommender), recommender.live.scorer
+    picks, tastes, boosts, mutes = [], [], [], []
+
+    def of_aspect(user: str, aspect: int, factor: float) -> set[str]:
+        items = recommender.recommend(user, n=LIST_LENGTH, boost=[f"{aspect}:{factor}"]).items
+        return {listed.item for listed in items if tops[listed.item] == aspect}
+
+    for user in users:
+        items = recommender.recommend(user, n=LIST_LENGTH).items
+        picks += [listed.aspect == tops[listed.item] for listed in items[:PICKS]]
+        own = np.bincount(
+            scorer.top_aspects[interests(recommender, user)], None, scorer.aspect_count
+        )
+        tastes.append(own[np.argmax(recommender.taste(user))] >= np.sort(own)[-2:].min())
+        led = np.bincount([listed.aspect for listed in items], minlength=len(own))
+        before = {listed.item for listed in items}
+        for aspect in np.flatnonzero((own >= 3) & (2 * led < len(items))).tolist():
+            boosts.append(bool(of_aspect(user, aspect, BOOST) - before))
+        mutes.append(not of_aspect(user, int(led.argmax()), 0))
+    header("Check", "share", "cases")
+    for name, cases in {
+        "A top-five pick's leading aspect is the item's own": picks,
+        "A user's top aspect is one of the two that lead most of their history": tastes,
+        f"A boost of {BOOST} adds an item of the aspect": boosts,
+        "Muting the list's main aspect leaves none of its items": mutes,
+    }.items():
+        row(name, f"{np.mean(cases):.1%}" if cases else "", len(cases))
 
 
-def steering(live: LiveModel) -> None:
-    users, factors = sampled_users(live), (0, 0.5, 1, 2, 4)
+def fidelity(recommender: Recommender, users: list[str]) -> None:
+    """The top pick's rank once three items are gone from a history that is otherwise the same."""
+    live, random = recommender.live, np.random.default_rng(0)
+    rows, everything = live.bundle.histories, np.arange(live.scorer.item_count, dtype=np.int32)
+    pairs = (rows.items[rows.signals > 0], owners_of(rows.offsets)[rows.signals > 0])
+    item_users = csr_array((np.ones(len(pairs[0])), pairs), (len(everything), len(rows)))
+    item_users = normalize(item_users.sign())
+    ranks: dict[str, list[int]] = {}
+    for user in users:
+        if not (listed := recommender.recommend(user, n=1).items):
+            continue
+        history, own = live.history(user), interests(recommender, user)
+        pick, because = listed[0].item, recommender.explain(user, listed[0].item).because
+        top, unseen = recommender.item_index(pick), np.delete(everything, history.items)
+        cosines = (item_users[own] @ item_users[[top]].T).toarray().ravel()
+        for kind, removed in {
+            "The `because` items": [recommender.item_index(cited.item) for cited in because],
+            "The nearest by cosine": own[np.argsort(-cosines)[:CITED_ITEMS]],
+            "Random": random.permutation(own)[:CITED_ITEMS],
+        }.items():
+            kept = history.rows.take(np.flatnonzero(~np.isin(history.rows.items, removed)))
+            scores = live.scorer.profile(History.of(kept, history.ordered)).scores(everything)
+            ranks.setdefault(kind, []).append(1 + int((scores[unseen] > scores[top]).sum()))
+    header("Removed", "median rank", "mean rank", f"leaves the top {LIST_LENGTH}")
+    for kind, found in ranks.items():
+        gone = np.mean(np.array(found) > LIST_LENGTH)
+        row(kind, f"{np.median(found):g}", f"{np.mean(found):.1f}", f"{gone:.1%}")
 
-    def lists(boost):
-        user_ids = [live.bundle.users.ids[user] for user in users]
-        pages = [row.ranked for row in Recommender(live).lists(user_ids, boost=boost)]
-        return np.array([page.items for page in pages]), np.array([page.aspects for page in pages])
 
-    items, leaders = lists([])
-    header("Aspect", *(f"share at boost {factor}" for factor in factors), "removed by muting")
-    for aspect in range(live.scorer.aspect_count):
-        boosted = [lists([f"{aspect}:{factor}"]) for factor in factors]
-        stays = (items[:, :, None] == boosted[0][0][:, None]).any(axis=2)[leaders == aspect]
-        removed = f"{1 - stays.mean():.1%}" if len(stays) else "led none"
-        row(aspect, *(f"{(led == aspect).mean():.1%}" for _, led in boosted), removed)
+def agreement_with_categories(recommender: Recommender, items_file: Path) -> None:
+    """On the well-known items that have one category."""
+    facts, tops = read_items(items_file)[0], top_aspects(recommender, WELL_KNOWN)
+    if single := [i for i in tops if i in facts and len(facts[i].categories or ()) == 1]:
+        categories = [facts[i].categories[0] for i in single]
+        score = adjusted_mutual_info_score(categories, [tops[i] for i in single])
+        print(f"\nAdjusted mutual information of aspect and category: {score:.3f}")
 
 
-def stability(data: Path, test: Path, folder: Path) -> None:
-    duckdb.read_csv(str(data), all_varchar=True).create("pairs")
-    duckdb.sql("FROM pairs WHERE hash(rowid) % 21 > 0").write_csv(str(folder / "less.csv"))
-    train(folder / "less.csv", folder / "grown")
-    before = top_aspects(load(folder / "grown"))
-    train(data, folder / "grown", "--seed", 1)
-    after = top_aspects(load(folder / "grown"))
-    kept = np.mean([after[item_id] == aspect for item_id, aspect in before.items()])
-    print(f"\nWith 5% more data and another seed, {kept:.1%} of items keep their top aspect")
-    print(f"The retrained model's recall@20 is {evaluate(test, folder / 'grown')['recall@20']:.4f}")
+def words(recommender: Recommender, users: list[str]) -> None:
+    header("Aspect", "items", "name")
+    for number, aspect in enumerate(recommender.live.bundle.manifest.aspects):
+        row(number, aspect.size, aspect.name)
+    header("User", "one of their top five", "summary")
+    random = np.random.default_rng(0)
+    for user in users[:10]:
+        for listed in random.permutation(recommender.recommend(user, n=PICKS).items)[:1]:
+            row(user, listed.title or listed.item, recommender.explain(user, listed.item).summary)
+
+
+def with_fewer_rows(data: Path, folder: Path) -> Path:
+    """A copy of a text file, which needs 5% more rows to be whole."""
+    with (gzip.open if data.suffix == ".gz" else open)(data, "rb") as file:
+        first, *lines = file
+    kept = np.random.default_rng(0).random(len(lines)) < 1 / 1.05
+    copy = folder / data.name.removesuffix(".gz")
+    copy.write_bytes(first + b"".join(lines[number] for number in np.flatnonzero(kept)))
+    return copy
+
+
+def retrained(data: Path, items: Path | None) -> Recommender:
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        options = {"items": items, "models": folder / "models"}
+        earlier = dualvae.train(with_fewer_rows(data, folder), seed=1, **options)
+        before = top_aspects(earlier, WELL_KNOWN)
+        recommender = Recommender(dualvae.train(data, force=True, **options).live)
+    after = top_aspects(recommender)
+    kept = np.mean([after[item] == aspect for item, aspect in before.items()])
+    print(f"With 5% more rows and another seed, {kept:.1%} of well-known items keep their aspect")
+    return recommender
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("split", type=Path, help="a folder with train.* and perhaps items.csv")
-    parser.add_argument("--ALS", default="64,30,2", metavar="FACTORS,REGULARIZATION,ALPHA")
+    parser.add_argument("data", type=Path, help="an interactions file, or a model directory")
+    parser.add_argument("--items", type=Path)
+    parser.add_argument("--hide-items", action="store_true", help="use --items only to judge")
+    parser.add_argument("--retrain", action="store_true", help="first train on fewer of the rows")
+    parser.add_argument("--users", type=int, default=300)
     options = parser.parse_args()
-    data, test = split_files(options.split)
-    with TemporaryDirectory() as name:
-        folder = Path(name)
-        train(data, folder / "fresh")
-        live = load(folder / "fresh")
-        fidelity(live, list(map(float, options.ALS.split(","))))
-        meaning(live, next(options.split.glob("items.*"), None))
-        steering(live)
-        stability(data, test, folder)
-        print(f"A fresh model's recall@20 is {evaluate(test, folder / 'fresh')['recall@20']:.4f}")
+    items = None if options.hide_items else options.items
+    if options.data.is_dir():
+        recommender = dualvae.load(options.data)
+    elif options.retrain:
+        recommender = retrained(options.data, items)
+    else:
+        recommender = dualvae.train(options.data, items=items)
+    users = sampled_users(recommender, options.users)
+    fit_and_steering(recommender, users)
+    fidelity(recommender, users)
+    if options.items:
+        agreement_with_categories(recommender, options.items)
+    words(recommender, users)
 
 
 if __name__ == "__main__":
