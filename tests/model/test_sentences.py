@@ -35,6 +35,7 @@ def test_an_item_that_lacks_the_category_is_not_given_as_proof_of_that_taste(liv
     assert told(live, WHISK, TENT) == (
         "Mostly your taste for Camping: you bought Alder Tent. You also bought Alder Whisk."
     )
+    assert told(live, WHISK, "Brook Whisk", TENT).startswith("Partly your taste for Camping")
     assert told(live, WHISK) == "Because you bought Alder Whisk."
 
 
@@ -50,10 +51,11 @@ def test_citations_that_give_under_half_of_the_score_say_so(live):
     assert "among others" not in told(live, TENT, LANTERN, WHISK)
 
 
-def test_repeats_popularity_and_rejections_are_named(live):
+def test_repeats_popularity_text_and_rejections_are_named(live):
     assert told(live, PICK, repeats=0.7) == "Mostly a repeat: you bought this item."
     assert told(live, TENT, popularity=0.7) == "Mostly its popularity. You also bought Alder Tent."
     assert told(live, TENT, score=0.1, popularity=0.07).startswith("The evidence is weak")
+    assert told(live, TENT, text=0.3, new_items=0.3).startswith("Mostly a likeness in title")
     assert told(live, TENT, rejected=True).startswith("You rejected this item")
 
 

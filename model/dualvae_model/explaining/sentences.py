@@ -14,6 +14,7 @@ from dualvae_model.terms.blend import POPULARITY, REPEATS
 # A user's best items score 1 or more.
 WEAK_SCORE = 0.25
 MOSTLY = 0.5
+TEXT_TERMS = ("text", "new_items")
 # A customer is told of at most two items, and of the second only if it adds this much of the first.
 SECOND_REASON = 0.25
 
@@ -73,20 +74,23 @@ def _evidence(live: LiveModel, item: int, breakdown: Breakdown) -> str:
     score, leader = float(parts.sum()), int(parts.argmax())
     if not citations or score <= 0:
         return "The evidence is weak: nothing in your history points to this item."
-    told, lead = citations, "Because you"
+    told, lead, cited = citations, "Because you", sum(c.score for c in citations)
     if score < WEAK_SCORE and not live.scorer.dualvae.saturates:
         lead = "The evidence is weak. The nearest is that you"
     elif breakdown.terms.get(POPULARITY, 0) >= MOSTLY * score:
         lead = "Mostly its popularity. You also"
     elif breakdown.terms.get(REPEATS, 0) >= MOSTLY * score:
         told, lead = [c for c in citations if c.item == item] or told, "Mostly a repeat: you"
+    elif sum(breakdown.terms.get(name, 0) for name in TEXT_TERMS) >= MOSTLY * score:
+        lead = "Mostly a likeness in title or categories: you"
     elif topic := _topic(live, leader, item, citations):
-        extent = "Mostly" if parts[leader] >= MOSTLY * score else "Partly"
+        backed = sum(c.score for c in topic.citations) >= MOSTLY * cited
+        extent = "Mostly" if backed and parts[leader] >= MOSTLY * score else "Partly"
         told, lead = topic.citations, f"{extent} your taste for {topic.name}: you"
     sentence = f"{lead} {_deeds(live.catalogue, item, told)}"
     if others := [citation for citation in citations if citation not in told]:
         sentence += f". You also {_deeds(live.catalogue, item, others)}"
-    uncited = score - sum(c.score for c in citations) - breakdown.terms.get(POPULARITY, 0)
+    uncited = score - cited - breakdown.terms.get(POPULARITY, 0)
     is_partial = len(citations) == CITED_ITEMS and uncited >= MOSTLY * score
     return f"{sentence}{', among others' * is_partial}."
 
@@ -103,7 +107,7 @@ def _topic(live: LiveModel, aspect: int, item: int, citations: Sequence[Citation
             return Topic(name, fitting)
     for both in shared.values():
         if names := [c for c in described.top_categories if c in both and not is_code(c)][:2]:
-            return Topic(" and ".join(names), [c for c in citations if shared[c] & set(names)])
+            return Topic(" and ".join(names), [c for c in citations if shared[c] >= set(names)])
     return None
 
 
