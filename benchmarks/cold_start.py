@@ -1,87 +1,91 @@
-"""How well users and items that were left out of training are served.
+"""How well users and items are served that training saw little or nothing of.
 
 users SPLIT: a tenth of the users are left out, then scored from the same history.
-items FILE: a tenth of the items are left out, and given only their titles and categories.
+items FOLDER: in a next-item folder, a tenth of the items keep only a few of their training rows.
 """
 
 import argparse
-import csv
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
+import pandas
+from sklearn.feature_extraction.text import TfidfVectorizer
 
-from benchmarks.harness import load, split_files, train
-from dualvae_model.arrays import best
+import dualvae
+from benchmarks.harness import header, row, split_files
+from benchmarks.next_item import with_recent
 from dualvae_model.events.entries import Event
-from dualvae_training.dataset import Interactions
+from dualvae_model.events.signals import Signal
 from dualvae_training.reading import read_interactions
 from dualvae_training.validation.evaluation import evaluate
 
-
-def write_rows(path: Path, rows) -> Path:
-    with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows(rows)
-    return path
+KEPT_ROWS = (0, 1, 3, 10)
 
 
-def pairs(data: Interactions, kept: np.ndarray) -> list[tuple[str, str]]:
-    """The users' pairs of interest, in the order of the file."""
-    rows = np.flatnonzero(kept & (data.signals > 0) & (data.histories < len(data.user_ids)))
-    rows = rows[np.argsort(data.positions[rows])]
-    return [(data.user_ids[data.histories[r]], data.item_ids[data.items[r]]) for r in rows]
+def read(path: Path) -> pandas.DataFrame:
+    """The first two columns are the user and the item."""
+    rows = pandas.read_csv(path, dtype=str)
+    return rows.rename(columns=dict(zip(rows.columns, ("user", "item"), strict=False)))
 
 
-def trained(folder: Path, rows: list[tuple[str, str]], *flags: object):
-    folder.mkdir()
-    train(write_rows(folder / "train.csv", [("user", "item"), *rows]), folder, *flags)
-    return load(folder)
+def a_tenth(ids: pandas.Series) -> set[str]:
+    return set(ids.drop_duplicates().sample(frac=0.1, random_state=0))
 
 
-def new_users(split: Path, folder: Path) -> None:
-    known, later = (pairs(read_interactions([path])[0], True) for path in split_files(split))
-    users = sorted({user for user, _ in known})
-    absent = set(np.random.default_rng(0).permutation(users)[: len(users) // 10])
-    rows = [("user", "item"), *(pair for pair in later if pair[0] in absent)]
-    test = read_interactions([write_rows(folder / "test.csv", rows)])[0]
-    inside = evaluate(trained(folder / "with", known), test)["recall@20"]
-    live = trained(folder / "without", [pair for pair in known if pair[0] not in absent])
-    for position, pair in enumerate(pair for pair in known if pair[0] in absent):
-        live.apply(position, Event(*pair, 1, np.nan))
-    outside = evaluate(live, test)["recall@20"]
+def new_users(split: Path, settings: list[str]) -> None:
+    known, later = map(read, split_files(split))
+    absent = a_tenth(known.user)
+    test = read_interactions([later[later.user.isin(absent)]])[0]
+    inside = evaluate(dualvae.train(known, set=settings), test)["recall@20"]
+    recommender = dualvae.train(known[~known.user.isin(absent)], set=settings)
+    for position, event in enumerate(known[known.user.isin(absent)].itertuples(), 1):
+        recommender.live.apply(position, Event(event.user, event.item, Signal.INTEREST, position))
+    outside = evaluate(recommender, test)["recall@20"]
     print(f"recall@20: {inside:.4f} trained in, {outside:.4f} left out ({outside / inside:.1%})")
 
 
-def new_items(file: Path, folder: Path) -> None:
-    data = read_interactions([file])[0]
-    absent = np.random.default_rng(0).random(len(data.item_ids)) < 0.1
-    rows = [(i, f.title, "|".join(f.categories or ())) for i, f in data.facts.items()]
-    items = write_rows(folder / "items.csv", [("item", "title", "categories"), *rows])
-    live = trained(folder / "model", pairs(data, ~absent[data.items]), "--items", items)
-    new = np.arange(live.first_new_item, live.scorer.item_count, dtype=np.int32)
-    users = {user_id: row for row, user_id in enumerate(live.bundle.users.ids)}
-    chose = np.zeros((len(users), len(new)), bool)
-    for user_id, item_id in pairs(data, absent[data.items]):
-        if user_id in users and item_id in live.catalogue.index:
-            chose[users[user_id], live.catalogue.index[item_id] - live.first_new_item] = True
-    scores = np.array([live.scorer.profile(live.history(u)).scores(new) for u in users])
-    for label, (given, right) in {
-        "each user's 20 best new items": (scores, chose),
-        "each new item's 20 best users": (scores.T, chose.T),
-    }.items():
-        rows = np.flatnonzero(right.any(axis=1))
-        precision = np.mean([right[row, best(given[row], 20)].mean() for row in rows])
-        chance = right[rows].mean()
-        print(f"{label}: precision {precision:.3f}, {precision / chance:.1f} times chance")
+def new_items(folder: Path, settings: list[str]) -> None:
+    known, later = map(read, split_files(folder))
+    items = pandas.read_csv(next(folder.glob("items.*")), dtype=str).fillna("")
+    held = a_tenth(items["item"])
+    asked = later[later["item"].isin(held)]
+    # An item keeps its earliest rows, as a new product would have.
+    numbers = known.time.astype(float).groupby(known["item"]).rank(method="first")
+    tests = [read_interactions([rows])[0] for rows in (asked, later.sample(5000, random_state=0))]
+    header("Training rows an item", f"hit rate@10 of its {len(asked):,} cases", "of all cases")
+    for kept in KEPT_ROWS:
+        rows = known[~known["item"].isin(held) | (numbers <= kept)]
+        recommender = with_recent(
+            dualvae.train(rows, items=items, set=settings).live.bundle, folder
+        )
+        rates = (evaluate(recommender, test, "exclude", [10])["recall@10"] for test in tests)
+        row(kept, *(f"{rate:.4f}" for rate in rates))
+        if not kept:
+            for name, rate in tf_idf_hit_rates(recommender, items, asked).items():
+                row(f"0, by TF-IDF neighbours of {name}", f"{rate:.4f}", "")
+
+
+def tf_idf_hit_rates(recommender, items: pandas.DataFrame, asked: pandas.DataFrame):
+    """Rank all unseen items by the cosine of their texts to those of the same histories."""
+    texts = items.set_index("item").reindex(recommender.live.catalogue.ids).fillna("")
+    vectors = TfidfVectorizer().fit_transform(texts.title + " " + texts.categories)
+    hits = {"the whole history": [], "the last item": []}
+    for case in asked.itertuples():
+        history = recommender.live.history(case.user).sequence.items
+        for found, sources in zip(hits.values(), (history, history[-1:]), strict=True):
+            scores = vectors @ np.asarray(vectors[sources].sum(axis=0)).ravel()
+            scores[history] = -1
+            found.append((scores >= scores[recommender.item_index(case.item)]).sum() <= 10)
+    return {name: np.mean(found) for name, found in hits.items()}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kind", choices=["users", "items"])
-    parser.add_argument("path", type=Path)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--set", action="append", default=[], help="passed on to train")
     options = parser.parse_args()
-    with TemporaryDirectory() as folder:
-        (new_users if options.kind == "users" else new_items)(options.path, Path(folder))
+    (new_users if options.kind == "users" else new_items)(options.folder, options.set)
 
 
 if __name__ == "__main__":

@@ -48,13 +48,14 @@ class Scorer:
         return tops
 
     def profile(self, history: History) -> "Profile":
-        return Profile(self, history, personal=bool(history.interest_count))
+        return Profile(self, history)
 
 
 class Profile:
     """One history, read by every term."""
 
-    def __init__(self, scorer: Scorer, history: History, *, personal: bool) -> None:
+    def __init__(self, scorer: Scorer, history: History) -> None:
+        personal = history.interest_count > 0
         self.scorer, self.history, self.sources = scorer, history, Sources.of(history)
         self.blend = scorer.blend if personal else _POPULAR
         self.encoding = scorer.dualvae.encode(self.sources) if personal else None

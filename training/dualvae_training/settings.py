@@ -47,7 +47,8 @@ def _blend_choices(preset: str, given: Mapping[str, str], fit_keys: list[str]) -
     _require_known(given, [*fit_keys, *settings])
     choices = _validated(dict[str, float], given)
     for name, value in choices.items():
-        if not (least := settings[name].least) <= value <= (most := settings[name].most):
+        least, most = settings[name].least, settings[name].most
+        if not least <= value <= most:
             raise UserError(f"Bad --set value. {name} must be between {least:g} and {most:g}.")
     # A half-life takes the place of these two decays.
     return ({"latent_decay": 0.0, "links_decay": 0.0} if "half_life" in given else {}) | choices

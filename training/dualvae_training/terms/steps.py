@@ -30,8 +30,7 @@ class NextFitter(TermFitter[Links]):
     settings = {
         "next_weight": weight_setting(0.5),
         "next_decay": Setting(1, DECAYS, 0),
-        "next_alpha": Setting(0.1, ALPHAS),
-        "next_beta": Setting(0.1, ALPHAS),
+        "next_alpha": Setting(0, ALPHAS),
         **TREND,
         **VIEW_WEIGHT,
     }
@@ -46,11 +45,11 @@ class NextFitter(TermFitter[Links]):
 
     def term(self, choices: Choices) -> Links:
         data = self.data
-        counts = data.counts.clip(1)
-        sources = counts ** -choices[f"{self.name}_beta"]
-        targets = counts ** -choices[f"{self.name}_alpha"] * data.trend ** choices["trend"]
+        targets = (
+            data.counts.clip(1) ** -choices[f"{self.name}_alpha"] * data.trend ** choices["trend"]
+        )
         weighting = data.weighting(choices[f"{self.name}_decay"], choices["view_weight"])
-        return links_of(self.table, self.weights, sources, targets, weighting, 0.5)
+        return links_of(self.table, self.weights, None, targets, weighting, 0.5)
 
 
 class PreviousFitter(NextFitter):

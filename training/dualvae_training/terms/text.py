@@ -21,7 +21,7 @@ class TextFitter(TermFitter[Links]):
     settings = {
         "text_weight": weight_setting(0.5),
         "text_decay": Setting(1, DECAYS, 0),
-        "text_sharpness": Setting(1.5, (0.5, 1, 1.5, 2, 3, 4), 0.01),
+        "text_sharpness": Setting(1, (0.5, 1, 1.5, 2, 3, 4), 0.01),
         "text_alpha": Setting(0, (-0.5, -0.35, -0.2, -0.1, 0, 0.1, 0.2)),
         **TREND,
         **VIEW_WEIGHT,

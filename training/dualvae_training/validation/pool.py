@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
+from itertools import islice
+
 import numba
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +19,9 @@ from dualvae_model.terms.term import Term
 from dualvae_training.parallel import for_rows
 from dualvae_training.validation.split import Case
 
-UNSEEN, SEEN = 250, 60
+UNSEEN, SEEN = 200, 60
+# More cases would tell smaller gains from noise, and take longer.
+ENOUGH_CASES = 4000
 # A target at this rank counts half as much as one at the top.
 HALVING_RANK = 8
 # Lists with seen items are judged too if this share of the targets, and this many, are repeats.
@@ -34,7 +38,7 @@ class Pool:
     """Arrays of (cases, candidates). A case with no target among its candidates is left out."""
 
     def __init__(self, cases: Sequence[Case], scorer: Scorer, sketch: Sketch, with_seen: bool):
-        self.with_seen, self.case_count = with_seen, len(cases)
+        self.with_seen = with_seen
         rules = Rules(np.ones(scorer.item_count, bool))
         width = UNSEEN + SEEN * with_seen
 
@@ -54,7 +58,8 @@ class Pool:
             totals = [case.gains @ (1 - table[2, case.targets]), case.gains.sum()]
             return items, linked > 0, seen > 0, gains, np.array(totals, np.float32)
 
-        found = {row: got for row, got in enumerate(for_rows(candidates, len(cases))) if got}
+        results = enumerate(for_rows(candidates, len(cases)))
+        found = dict(islice(((row, result) for row, result in results if result), ENOUGH_CASES))
         self.sources = [Sources.of(cases[row].history) for row in found]
         self.items = np.zeros((len(found), width), np.int32)
         self.gains = np.zeros(self.items.shape, np.float32)

@@ -11,7 +11,7 @@ from dualvae_training.terms.fitter import WEIGHTS, Choices, Setting, TermFitter
 from dualvae_training.validation.calibration import Fitters, blend_of, in_use, sizes_in
 from dualvae_training.validation.pool import Pool
 
-ROUNDS = 3
+ROUNDS = 2
 # In standard errors: the gain that moves a setting, and the one that keeps a term or a trend.
 TO_MOVE, TO_KEEP = 0.5, 1.5
 # The share of accuracy that may go to showing new items, which validation sees only as a cost.
@@ -108,7 +108,7 @@ class Tuner:
     def _take_best(self, directions: Iterable[Iterable[Choices]]) -> None:
         """Of the changes whose gain stands out from its noise, take the one that gains most."""
         tried = [choices for changes in directions for choices in self._while_better(changes)]
-        caution = TO_MOVE if self.pool.case_count >= 1000 else 2 * TO_MOVE
+        caution = TO_MOVE if len(self.pool) >= 500 else 2 * TO_MOVE
         sure = [choices for choices in tried if self._gain(choices, self.choices, caution) > 0]
         self.choices = dict(max(sure, key=self._mean, default=self.choices))
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dualvae_model.arrays import Indices
+from dualvae_model.arrays import best
 from dualvae_model.catalogue.rules import Rules
 from dualvae_model.options import Seen
 from dualvae_model.retrieval.ranking import ranking
@@ -21,7 +21,7 @@ from dualvae_training.validation.pool import Pool, has_repeats
 from dualvae_training.validation.split import Case, HoldOut
 from dualvae_training.validation.tuning import Tuner
 
-FEWEST_CASES, MEASURED_CASES = 20, 4000
+FEWEST_CASES, MEASURED_CASES = 20, 3000
 
 
 def validate(
@@ -46,7 +46,7 @@ def validate(
             choices = tuner.tune()
             scorer = scorer_of(in_use(fitters, choices), choices, tuner.blend(choices))
             sketch = sketch_of(scorer.dualvae)
-    cases = cases[:MEASURED_CASES]
+    cases = cases[-MEASURED_CASES:]  # Tuning takes its cases from the other end.
     count, *plain = _figures(scorer, sketch, cases, "exclude")
     repeated = _figures(scorer, sketch, cases, "include")[1:] if with_seen else (None, None)
     if not count:
@@ -70,13 +70,12 @@ def _figures(
     if not rows:
         return 0, {}, {}
 
-    def lists(number: int) -> list[Indices]:
-        history = cases[rows[number]].history
-        profiles = (Profile(scorer, history, personal=personal) for personal in (True, False))
-        return [ranking(profile, sketch, rules, max(CUTOFFS)).items for profile in profiles]
-
-    ours, popular = (
-        figures(found, [truths[row] for row in rows], scorer.item_count)
-        for found in zip(*for_rows(lists, len(rows)), strict=True)
+    histories, truths = [cases[row].history for row in rows], [truths[row] for row in rows]
+    depth, longest = max(CUTOFFS), max(len(history.items) for history in histories)
+    ours = for_rows(
+        lambda row: ranking(scorer.profile(histories[row]), sketch, rules, depth).items, len(rows)
     )
-    return len(rows), ours, popular
+    top = best(scorer.popularity.values, depth + longest).astype(np.int32)
+    popular = (top[rules.eligible(history)[top]][:depth] for history in histories)
+    count = scorer.item_count
+    return len(rows), figures(ours, truths, count), figures(popular, truths, count)
