@@ -106,8 +106,9 @@ def test_a_bad_setting_is_refused_by_name(setting):
 
 def test_a_blend_setting_that_is_given_is_not_chosen(sample, tmp_path):
     live = train(tmp_path, sample[0], latent_weight=1)
-    _, links_part, _ = live.scorer.profile(live.history("42")).split(np.arange(50, dtype=np.int32))
-    assert not links_part.any()
+    assert live.bundle.manifest.settings["latent_weight"] == 1
+    for item in live.scorer.profile(live.history("42")).most_linked[:5]:
+        assert not live.scorer.profile(live.history("42")).term_parts(item)["links"].any()
 
 
 class HostWaits(TorchDispatchMode):

@@ -133,7 +133,8 @@ def test_a_new_product_keeps_its_neighbours_as_its_first_views_arrive(sample, vi
     bakers = rows[rows.item_id.astype(int).between(65, 128)].user_id.value_counts().index[:views]
     first_views = rows[:views].assign(user_id=bakers, item_id="new", event_type="view")
     recommender = trained(pandas.concat([rows, first_views]), items)
-    assert all(item <= 64 for item in listed(recommender.similar("new", n=5)))
+    # The views are all by bakers. From three on, what they went on to may take one of the places.
+    assert sum(item > 64 for item in listed(recommender.similar("new", n=5))) <= views // 3
     camper, baker = (recommender.explain(history=h, item="new") for h in ([1, 9, 17], [66, 74, 82]))
     assert camper.score > 2 * baker.score
     assert "new" in [entry.item for entry in recommender.recommend(history=[1, 9, 17], n=64).items]

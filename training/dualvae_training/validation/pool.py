@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from itertools import islice
+from typing import Any
 
 import numba
 import numpy as np
@@ -93,7 +94,7 @@ class Pool:
             sources, ages, signals = self._columns
             histories = (self._offsets, sources, term.weighting.weigh(ages, signals))
             table = (term.offsets, term.targets, term.weights)
-            return _link_totals(table, histories, float(term.averaging), self.items)
+            return _link_totals(table, histories, np.float32(term.averaging), self.items)
         return self.each(lambda sources, items: term.score(sources).values.take(items))
 
     def merits(self, scores: Floats) -> Floats:
@@ -108,13 +109,11 @@ Sparse = tuple[NDArray[np.int64], Indices, Floats]
 
 
 @numba.njit(cache=True, parallel=True)
-def _link_totals(table: Sparse, histories: Sparse, averaging: float, items: Indices) -> Floats:
+def _link_totals(table: Sparse, histories: Sparse, averaging: Any, items: Indices) -> Floats:
     totals, (offsets, sources, strengths) = np.empty(items.shape, np.float32), histories
     for row in numba.prange(len(items)):
         part = slice(offsets[row], offsets[row + 1])
-        totals[row] = link_totals(*table, sources[part], strengths[part], np.float32(averaging))[
-            items[row]
-        ]
+        totals[row] = link_totals(*table, sources[part], strengths[part], averaging)[items[row]]
     return totals
 
 

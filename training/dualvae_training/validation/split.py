@@ -125,9 +125,10 @@ class _Rejections:
     def __init__(self, data: Interactions) -> None:
         rejected = data.signals == Signal.REJECTION
         self._items = data.items[rejected]
-        self._offsets = np.searchsorted(
+        self._offsets: list[int] = np.searchsorted(
             data.histories[rejected], range(data.history_count + 1)
         ).tolist()
 
     def of(self, history: int) -> Indices:
-        return self._items[self._offsets[history] : self._offsets[history + 1]]
+        items: Indices = self._items[self._offsets[history] : self._offsets[history + 1]]
+        return items
