@@ -216,6 +216,20 @@ def test_an_unusable_file_is_refused_with_the_cause(read, content, message):
         read(content)
 
 
+@pytest.mark.parametrize("start", ['{"item":"', '[{"user":"Zoë","item":"', "user,item\nann,"])
+@pytest.mark.parametrize("filler", [b"x", b'\\"'])
+def test_an_endless_value_is_refused_before_it_is_unpacked(read, start, filler):
+    """The file ends in damage, which a reader that went on to the end would report."""
+    packed = gzip.compress(start.encode()) + 20 * gzip.compress(filler * 500_000) + b"damage"
+    with pytest.raises(UserError, match="longer than the limit of 2,000,000 bytes"):
+        read(packed)
+
+
+def test_a_json_array_on_one_line_may_be_longer_than_a_line(read):
+    rows = [{"user": user, "item": item, "note": "x" * 1_000_000} for user, item in PAIRS]
+    assert read(gzip.compress(json.dumps(rows).encode())).pairs == PAIRS
+
+
 def test_control_characters_do_not_reach_the_terminal(read):
     assert "\\x1b[2J" in read("user,item,\x1b[2J\nann,tea,x\n").text
     with pytest.raises(UserError) as refusal:

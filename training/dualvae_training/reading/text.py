@@ -5,6 +5,7 @@ import gzip
 import io
 import re
 import shutil
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice, pairwise
@@ -25,6 +26,7 @@ ENCODINGS = {
     "cp1252": "Latin-1",
 }
 _BLOCK_BYTES = 1 << 18
+_END_OF_VALUE = re.compile(rb'[\r\n]|[^\\]"')
 _QUOTED_CELL = re.compile(r'(?<![^,;|\t\n ])"(?:[^"]|"")*+"')
 
 
@@ -40,10 +42,12 @@ class TextFile:
         """The file itself, or a copy in UTF-8 with line ends that DuckDB knows."""
         with _open_bytes(path) as file:
             # The first accent may come on the last line. UTF-16 may start with a zero byte.
-            blocks = iter(lambda: file.read(_BLOCK_BYTES) + file.readline(_BLOCK_BYTES), b"")
+            blocks = _blocks(file)
             has_lone_returns = re.search(b"\r[^\n]", file.read(_BLOCK_BYTES))
             file.seek(0)
             sample = next((b for b in blocks if not b.isascii() or 0 in b[:2]), b"")
+            if _is_gzip(path):  # A small one may unpack to a value of any length, further on.
+                deque(blocks, maxlen=0)
         encoding = chardet.detect(
             sample,
             max_bytes=2 * _BLOCK_BYTES,
@@ -120,6 +124,19 @@ class TextFile:
                         f"Line {start} opens a quote that is not closed. Close or remove it."
                     ) from None
                 yield start, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+
+
+def _blocks(file: gzip.GzipFile | io.BufferedReader) -> Iterator[bytes]:
+    """The rest of the file. A JSON array may be all on one line, but no value may outrun a line."""
+    unbroken = 0
+    while block := file.read(_BLOCK_BYTES) + file.readline(_BLOCK_BYTES):
+        unbroken = 0 if _END_OF_VALUE.search(block) else unbroken + len(block)
+        if unbroken > MAX_LINE_LENGTH:
+            raise UserError(
+                f"The line at byte {file.tell():,} is longer than the limit of "
+                f"{MAX_LINE_LENGTH:,} bytes."
+            )
+        yield block
 
 
 def _has_stray_quote(line: str, below: str, delimiter: str) -> bool:
