@@ -117,6 +117,21 @@ def test_a_log_file_that_is_swapped_on_disk_shows_in_readiness(on_sqlite):
         wait_for(lambda: readiness(client) == "stale", 5)
 
 
+def test_a_stale_list_names_nothing_that_its_user_did(on_sqlite):
+    on_sqlite.back_up_log()
+    with on_sqlite.worker() as client:
+
+        def reasons(**visitor):
+            answer = client.post("/recommend", json={"n": 2, "because": True, **visitor}).json()
+            return ["reason" in item for item in answer["items"]]
+
+        assert reasons(user="u0") == [True, True]
+        on_sqlite.backup.replace(on_sqlite.models / "events.sqlite3")
+        wait_for(lambda: readiness(client) == "stale", 5)
+        assert reasons(user="u0") == [False, False]
+        assert reasons(history=["i0"]) == [True, True]
+
+
 def test_a_full_disk_shows_on_a_worker_that_gets_no_writes(on_sqlite, monkeypatch):
     with on_sqlite.worker() as client:
         with monkeypatch.context() as full:

@@ -75,8 +75,14 @@ def _given(options: Options) -> dict[str, Any]:
 
 
 def _mark_stale(worker: Worker, options: ListQuery, answer: AnyList) -> AnyList:
-    """While the log is down a list is `stale`, and buy-again, which is a history, is refused."""
+    """While the log is down a list is `stale`, and its user may have been erased since.
+
+    So buy-again, which is a history, is refused, and the reasons, which cite one, are left out.
+    """
     if options.seen == "only":
         worker.require_log()
     answer.stale = bool(worker.follower.outage)
+    if answer.stale and options.because and isinstance(answer, Recommendations) and answer.user:
+        for item in answer.items:
+            vars(item).pop("reason", None)
     return answer
