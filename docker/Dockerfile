@@ -22,7 +22,7 @@ FROM base AS api
 COPY --from=api-build /opt/venv /opt/venv
 USER 10001
 # Compiles the scoring loops now, and not at every start.
-RUN python -c "import dualvae_model.state"
+RUN python -c "import dualvae_model.recommender"
 EXPOSE 8000
 CMD ["dualvae", "serve", "--models", "/models", "--host", "0.0.0.0"]
 
@@ -30,5 +30,5 @@ FROM base AS trainer
 COPY --from=trainer-build /opt/venv /opt/venv
 COPY --chmod=755 docker/train.sh /app/train.sh
 USER 10001
-RUN python -c "import dualvae_model.state, dualvae_training.reading"
+RUN python -c "import dualvae_model.recommender, dualvae_training.reading"
 CMD ["dualvae", "--help"]
