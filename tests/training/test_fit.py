@@ -29,6 +29,19 @@ def user_items():
     return csr_array(dense.astype(np.float32))
 
 
+def test_cholesky_is_given_whole_symmetric_matrices(user_items, monkeypatch):
+    """A GPU's routine may read either triangle."""
+    cholesky, symmetric = torch.linalg.cholesky, []
+
+    def watched(grams, **options):
+        symmetric.append(torch.equal(grams, grams.mT))
+        return cholesky(grams, **options)
+
+    monkeypatch.setattr(torch.linalg, "cholesky", watched)
+    links.fit_links(user_items, 8, torch.device("cpu"))
+    assert symmetric and all(symmetric)
+
+
 @pytest.mark.parametrize("device", DEVICES)
 def test_links_solve_each_items_ridge_regression(user_items, monkeypatch, device):
     monkeypatch.setattr(links, "SOLVED_BYTES", 4 * 8 * 8 * 3)
