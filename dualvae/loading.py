@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from dualvae.extras import install_advice
 from dualvae_model.errors import UserError
 from dualvae_model.events.log import has_log, require_log_of
 from dualvae_model.events.log.opening import ID_FILE
+from dualvae_model.extras import install_advice
 from dualvae_model.live import LiveModel
 from dualvae_model.recommender import Recommender
 from dualvae_model.results import Rating

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import Field
 
 from dualvae.assignments import parse_assignments
-from dualvae.extras import install_advice
 from dualvae.loading import events_url, load
 from dualvae_model.errors import UserError
+from dualvae_model.extras import install_advice
 from dualvae_model.live import LiveModel
 from dualvae_model.options import Options
 from dualvae_model.recommender import Recommender

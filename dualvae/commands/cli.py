@@ -15,8 +15,8 @@ from dualvae.assignments import parse_assignments
 from dualvae.commands.model_options import with_options_of
 from dualvae.commands.stopping import exit_on_signals, private_tmpdir
 from dualvae.commands.terminal import note, say
-from dualvae.extras import install_advice
 from dualvae_model.errors import UserError
+from dualvae_model.extras import install_advice
 from dualvae_model.options import ListOptions
 
 app = typer.Typer(

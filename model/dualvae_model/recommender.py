@@ -13,6 +13,7 @@ from dualvae_model.catalogue.rules import Rules, boost_factors
 from dualvae_model.errors import NotFound, UserError
 from dualvae_model.events.history import NO_HISTORY, History
 from dualvae_model.explaining.explanation import explanation
+from dualvae_model.extras import install_advice
 from dualvae_model.listing import Listing
 from dualvae_model.live import LiveModel
 from dualvae_model.options import (
@@ -141,6 +142,7 @@ class Recommender:
 
         return map(list_for, list(live.users) if users is None else _id_list(users))
 
+    @install_advice()
     def recommend_all(
         self, users: Iterable[AnyId] | None = None, **options: Any
     ) -> "pyarrow.Table":
@@ -161,10 +163,8 @@ class Recommender:
     def user_latents(self, users: Iterable[AnyId] | None = None) -> Latents:
         """The same for users, encoded from their history as it is now. Unknown ones are omitted."""
         self._catch_up()
-        dualvae, asked = (
-            self.live.scorer.dualvae,
-            self.live.users if users is None else _id_list(users),
-        )
+        dualvae = self.live.scorer.dualvae
+        asked = self.live.users if users is None else _id_list(users)
         user_ids = list(filter(self.live.knows, asked))
         aspects, width = dualvae.prototypes.shape
         latents = np.zeros((len(user_ids), aspects, width), np.float32)

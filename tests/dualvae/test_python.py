@@ -148,11 +148,14 @@ dualvae.connect("http://localhost:8000"), dualvae.Explanation, dualvae.NotFound
 assert "numba" not in sys.modules
 sys.modules.update(dict.fromkeys(["torch", "scipy", "duckdb", "pyarrow"]))
 from dualvae import *
-assert load({str(shop_models)!r}).explain("42", "1").aspects
-try:
-    train("orders.csv")
-except UserError as error:
-    assert "`train` extra" in str(error)
+recommender = load({str(shop_models)!r})
+assert recommender.explain("42", "1").aspects
+for call in (lambda: train("orders.csv"), recommender.recommend_all):
+    try:
+        call()
+        sys.exit("It ran without its packages.")
+    except UserError as error:
+        assert "`train` extra" in str(error)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
 
