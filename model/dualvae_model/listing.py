@@ -15,6 +15,7 @@ from dualvae_model.options import DEEPEST, ListOptions, ListQuery
 from dualvae_model.results import ListedItem, Source
 from dualvae_model.retrieval.ranking import in_order, ranking, usable_part
 from dualvae_model.scoring import Profile
+from dualvae_model.store.formats import buy_again_scorer_of_1
 
 
 class Listing:
@@ -26,7 +27,10 @@ class Listing:
 
     @cached_property
     def profile(self) -> Profile:
-        return self.live.scorer.profile(self.history)
+        scorer = self.live.scorer
+        if self.rules.seen == "only" and self.live.bundle.manifest.format == 1:
+            scorer = buy_again_scorer_of_1(scorer, self.history)
+        return scorer.profile(self.history)
 
     @property
     def source(self) -> Source:

@@ -5,11 +5,16 @@ file's value by "part.field". A new field that has a default needs no step.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from dualvae_model.events.history import Histories
+from dualvae_model.events.history import Histories, History
+from dualvae_model.scoring import Scorer
+from dualvae_model.terms.blend import DUALVAE, REPEATS, Blend
+from dualvae_model.terms.repeats import Repeats
+from dualvae_model.terms.sources import Weighting
 
 FORMAT = 2
 
@@ -21,6 +26,15 @@ def upgrade(manifest: RawManifest, values: Values) -> None:
     """Change both in place. `values` is empty where only the manifest is being read."""
     for older in range(manifest["format"], FORMAT):
         _STEPS[older](manifest, values)
+
+
+def buy_again_scorer_of_1(scorer: Scorer, history: History) -> Scorer:
+    """Format 1 has no term for repeats. Its buy-again score is a count that halves in 90 days."""
+    ages = np.nan_to_num(np.fmax.reduce(history.times, initial=-np.inf) - history.times)
+    scores = np.zeros(scorer.item_count, np.float32)
+    scores[history.items] = history.counts / (1 + ages / (90 * 86_400))
+    repeats = Repeats(item_scales=scores, weighting=Weighting(), power=0)
+    return replace(scorer, terms={REPEATS: repeats}, blend=Blend(weights={DUALVAE: 0, REPEATS: 1}))
 
 
 def _from_1(manifest: RawManifest, values: Values) -> None:
