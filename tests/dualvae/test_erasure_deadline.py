@@ -80,3 +80,15 @@ def test_the_review_models_bundles_have_the_same_deadline(both_models, tiny):
     assert reviews.versions() == [copy.version]
     assert "train-reviews" in next_round(tiny)
     assert load(both_models).knows("u1")
+
+
+def test_an_erasure_reaches_a_bundle_with_the_ids_old_spelling(tiny):
+    rows = [f"{user}.0,i{(user + step) % 8}\n" for user in range(8) for step in range(2)]
+    tiny.orders.write_text("user,item\n" + "".join(rows) + "x,i0\n")  # `x` keeps the `.0`.
+    tiny.train()
+    tiny.orders.write_text("user,item\n" + "".join(rows))
+    tiny.train()
+    tiny.erase("3", days_ago=15)
+    new = tiny.train()
+    next_round(tiny)
+    assert tiny.directory.versions() == [new]

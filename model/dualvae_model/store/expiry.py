@@ -5,6 +5,7 @@ from contextlib import closing, suppress
 from typing import Any
 
 from dualvae_model.errors import UserError
+from dualvae_model.events.decimal_ids import spellings
 from dualvae_model.events.log import EventLog, log_to_train_on
 from dualvae_model.store.versions import ModelDirectory, VersionStore
 
@@ -28,6 +29,10 @@ def delete_overdue_bundles(directory: ModelDirectory, url: str | None) -> list[s
     warnings = []
     with suppress(UserError), closing(log_to_train_on(directory, url, force=False)) as log:
         erased = log.erased_before(time.time() - DEADLINE_DAYS * 86_400)
+        if any("user" in manifest.decimal_ids for manifest in directory.manifests()):
+            # An older bundle may hold `7` as `7.0`. The later erasure of the two counts.
+            in_order = sorted(erased, key=erased.__getitem__)
+            erased = {each: erased[user_id] for user_id in in_order for each in spellings(user_id)}
         for store in stores if erased else ():
             for version in _holding(store, log, erased):
                 if not store.delete_unless_current(version):
