@@ -20,6 +20,8 @@ from dualvae_model.terms.term import Term
 MOST_LINKED = 100
 # Bounds the (items, sources) arrays, for a long history and many items.
 PARTS_AT_ONCE = 1 << 20
+# The links' kernel numbers the items of one call in sixteen bits.
+ITEMS_AT_ONCE = (1 << 16) - 1
 
 _POPULAR = Blend(weights={POPULARITY: 1})
 
@@ -109,7 +111,7 @@ class Profile:
 
     def by_aspect(self, items: Indices) -> Floats:
         """The distinct items' scores as (items, aspects)."""
-        step = max(PARTS_AT_ONCE // (len(self.sources) + 1), 1)
+        step = min(max(PARTS_AT_ONCE // (len(self.sources) + 1), 1), ITEMS_AT_ONCE)
         if len(items) > step:
             starts = range(0, len(items), step)
             return np.concatenate([self.by_aspect(items[at : at + step]) for at in starts])
