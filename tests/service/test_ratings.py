@@ -53,8 +53,8 @@ def test_a_rating_adds_up_and_quotes_real_reviews(trained_reviews, reviews_file,
 
 
 def test_an_erased_users_words_are_never_quoted(both_models, reviews_file, serve):
-    server, shelf = serve(both_models), ModelDirectory(both_models).reviews
-    first = shelf.pointer().version
+    server, store = serve(both_models), ModelDirectory(both_models).reviews
+    first = store.pointer().version
 
     def quoted():
         paths = [f"/{route}/1/{item}" for route in ("rating", "explain") for item in range(1, 81)]
@@ -66,7 +66,7 @@ def test_an_erased_users_words_are_never_quoted(both_models, reviews_file, serve
     assert not quoted()
     assert server.get("/rating/42/1", status=404)["error"] == "unknown_user"
     train_reviews(both_models, reviews_file, steps=1)
-    assert b"Zebedee" not in shelf.load().quotes.text.tobytes()
+    assert b"Zebedee" not in store.load().quotes.text.tobytes()
     cli("models", "--reviews", "--models", both_models, "--use", first)
     server = serve(both_models)
     assert server.get("/rating/1/1")["model"] == first

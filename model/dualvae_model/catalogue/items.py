@@ -12,16 +12,21 @@ from dualvae_model.arrays import Indices, Mask
 from dualvae_model.catalogue.titles import matches, plain
 from dualvae_model.digests import digest_of
 from dualvae_model.events.entries import ItemChange
-from dualvae_model.store.bundle import Items
+from dualvae_model.store.bundle import ITEM_FIELDS, Items
 
 
 class Catalogue:
     def __init__(self, items: Items) -> None:
         self.ids = items.ids
         self.index = {item_id: index for index, item_id in enumerate(items.ids)}
-        self.titles = list(items.title)
-        self.categories = [names or () for names in items.categories]
-        self.available = np.array([flag is not False for flag in items.available])
+        self._columns = {
+            name: [blank if cell is None else cell for cell in getattr(items, name)]
+            or [blank] * len(items.ids)  # A bundle may be older than the field.
+            for name, blank in ITEM_FIELDS.items()
+        }
+        self.titles: list[str | None] = self._columns["title"]
+        self.categories: list[list[str]] = self._columns["categories"]
+        self.available = np.array(self._columns["available"], bool)
         self.untrained: dict[str, dict[str, Any]] = {}  # Known only from the log.
         self.digest = 0  # Identifies how the items differ from the bundle's.
         self._items = items
@@ -33,7 +38,7 @@ class Catalogue:
 
     def apply(self, position: int, change: ItemChange) -> None:
         item_id, index = change.item_id, self.index.get(change.item_id)
-        before = self.untrained.setdefault(item_id, {}) if index is None else self._fields(index)
+        before = self.untrained.setdefault(item_id, {}) if index is None else self.fields(index)
         for name, value in change.fields_in_force(position, self._items.superseded).items():
             if value != (old := before.get(name)):
                 self.digest ^= digest_of(item_id, name, old) ^ digest_of(item_id, name, value)
@@ -42,24 +47,19 @@ class Catalogue:
                 else:
                     self._set(index, name, value)
 
-    def _fields(self, index: int) -> dict[str, Any]:
-        return {
-            "title": self.titles[index],
-            "categories": list(self.categories[index]),
-            "available": self.available.item(index),
-        }
+    def fields(self, index: int) -> dict[str, Any]:
+        return {name: column[index] for name, column in self._columns.items()}
 
     def _set(self, index: int, name: str, value: Any) -> None:
+        """Change one cell, and whatever index is kept of its column."""
+        old, self._columns[name][index] = self._columns[name][index], value
         if name == "available":
             self.available[index] = value
-        elif name == "title":
-            self.titles[index] = value
-            if "_search_texts" in vars(self):
-                self._search_texts[index] = self._search_text(index)
+        elif name == "title" and "_search_texts" in vars(self):
+            self._search_texts[index] = self._search_text(index)
         elif name == "categories":
-            for category in self.categories[index]:
+            for category in old:
                 self._members[category].discard(index)
-            self.categories[index] = value
             for category in value:
                 self._members[category].add(index)
             self._member_arrays.clear()

@@ -32,7 +32,7 @@ class Sketch:
     centres: Floats  # (blocks, width), of unit length.
     peaks: Floats  # (blocks, aspects): the largest weights.
     affinities: Floats  # (top aspects, aspects): the sum of each group's weights.
-    probes: int  # In how many blocks the head of a plain list is sought.
+    probes: int  # In how many blocks the first places of a plain list are sought.
 
 
 @kernel(MATRIX, MATRIX, FLOATS)

@@ -52,6 +52,10 @@ class Users:
     ids: list[str]
 
 
+# The columns of `Items` that files and the API describe, with what an empty cell counts as.
+ITEM_FIELDS: dict[str, Any] = {"title": None, "categories": [], "available": True}
+
+
 @dataclass(frozen=True)
 class Items:
     """The items as the input files describe them. Logged changes are applied on top."""

@@ -11,6 +11,7 @@ from dualvae_model.arrays import Floats
 from dualvae_model.errors import NotFound
 from dualvae_model.events.signals import Signal
 from dualvae_model.live import LiveModel
+from dualvae_model.store.bundle import ITEM_FIELDS
 from dualvae_service import schemas
 from dualvae_service.routing import PathId, router_for
 from dualvae_service.schemas import Json, as_datetime
@@ -52,8 +53,7 @@ async def get_item(worker: CurrentWorker, item: PathId) -> Json:
     live = worker.live
     if (fields := live.catalogue.untrained.get(item)) is None:
         return _item(live, worker.recommender.item_index(item))
-    blank: Json = {"item": item, "title": None, "categories": [], "available": True}
-    return blank | fields | {"new": True, "interactions": 0, "aspects": []}
+    return {"item": item, **ITEM_FIELDS, **fields, "new": True, "interactions": 0, "aspects": []}
 
 
 @router.get("/users", response_model=schemas.FoundUsers)
@@ -101,9 +101,9 @@ def _titled(live: LiveModel, index: int) -> Json:
 
 
 def _item(live: LiveModel, index: int) -> Json:
-    return _titled(live, index) | {
-        "categories": live.catalogue.categories[index],
-        "available": live.catalogue.available[index],
+    return {
+        "item": live.catalogue.ids[index],
+        **live.catalogue.fields(index),
         "new": index >= live.first_new_item,
         "interactions": live.bundle.items.counts[index],
         "aspects": _named_probabilities(live, live.scorer.dualvae.item_probabilities[index]),

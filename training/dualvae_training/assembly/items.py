@@ -1,10 +1,11 @@
 """The catalogue of a bundle: the items that have rows, and then the new ones."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from dualvae_model.store.bundle import Items
+from dualvae_model.store.bundle import ITEM_FIELDS, Items
 from dualvae_training.dataset import Interactions, ItemFacts
 from dualvae_training.logged import LogContents
 from dualvae_training.logged_items import known_items
@@ -22,12 +23,13 @@ def catalogue_of(
     new_ids = [i for i, f in current.items() if i not in trained and (f.title or f.categories)]
     ids = data.item_ids + new_ids
     rows = [filed.get(item_id, ItemFacts()) for item_id in ids]
-    items = Items(
-        ids=ids,
-        title=[row.title for row in rows],
-        categories=[None if row.categories is None else list(row.categories) for row in rows],
-        available=[row.available for row in rows],
-        counts=np.bincount(data.items[data.signals > 0], minlength=len(ids)).astype(np.int32),
-        superseded=superseded,
-    )
+    columns: dict[str, Any] = {name: [_cell(row, name) for row in rows] for name in ITEM_FIELDS}
+    counts = np.bincount(data.items[data.signals > 0], minlength=len(ids)).astype(np.int32)
+    items = Items(ids=ids, counts=counts, superseded=superseded, **columns)
     return items, [current.get(item_id, ItemFacts()) for item_id in ids]
+
+
+def _cell(facts: ItemFacts, name: str) -> Any:
+    """As it will read when the bundle is loaded from JSON."""
+    value = getattr(facts, name)
+    return list(value) if isinstance(value, tuple) else value

@@ -30,8 +30,10 @@ class RepeatsFitter(TermFitter[Repeats]):
     }
 
     def start(self, with_seen: bool) -> Choices:
-        level = {"repeats_weight": 1, "seen_weight": 1, "repeats_power": 0.5} if with_seen else {}
-        return {**super().start(with_seen), **level}
+        if_judged = (
+            {"repeats_weight": 1, "seen_weight": 1, "repeats_power": 0.5} if with_seen else {}
+        )
+        return {**super().start(with_seen), **if_judged}
 
     def fit(self, data: TrainingData) -> None:
         self.data = data

@@ -1,7 +1,6 @@
 """Each validation case's likely items, so that trying a blend is only arithmetic on them."""
 
 from collections.abc import Callable, Sequence
-
 from itertools import islice
 from typing import Any
 

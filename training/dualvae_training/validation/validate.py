@@ -9,7 +9,7 @@ from dualvae_model.catalogue.rules import Rules
 from dualvae_model.options import Seen
 from dualvae_model.retrieval.ranking import ranking
 from dualvae_model.retrieval.sketch import Sketch
-from dualvae_model.scoring import Profile, Scorer
+from dualvae_model.scoring import Scorer
 from dualvae_model.store.bundle import Validation
 from dualvae_model.terms.blend import Blend
 from dualvae_training.assembly.sketching import sketch_of
