@@ -126,6 +126,8 @@ def test_training_from_a_database_waits_for_a_change_and_stores_no_password(post
         "postgresql+psycopg://127.0.0.1:{port}/shop?password=not-for-logs",
         "postgresql://ann:not-for-logs%zz@127.0.0.1:{port}/shop",
         "mysql://ann:s3cr%3Aet@127.0.0.1:{port}/shop",
+        "postgresql://127.0.0.1:{port}/shop?passwd=not-for-logs",
+        "mysql://127.0.0.1:{port}/shop?PWD=not-for-logs",
         "mysql://127.0.0.1:s3cr/et@127.0.0.1:{port}/shop",
         "postgres:/ann:not-for-logs@127.0.0.1:{port}/shop",
         "oracle://ann:s3cr:et/p@ss@127.0.0.1:{port}/shop",

@@ -16,7 +16,9 @@ from dualvae_model.errors import UserError, printable
 
 # As in SQLAlchemy's URLs, a driver's name may follow the scheme.
 _URL = re.compile(r"(postgres(?:ql)?|mysql|mariadb|sqlite)(?:\+\w+)?:(//.*)", re.DOTALL)
-_SECRET = re.compile(r"(?<=:/)/?[^:/]*:(.*)@|(?:password|secret\w*|token)=([^&]*)", re.DOTALL)
+_SECRET = re.compile(
+    r"(?<=:/)/?[^:/]*:(.*)@|(?i:passw(?:or)?d|pwd|secret\w*|token)=([^&]*)", re.DOTALL
+)
 _CONNECT_SECONDS = 10
 
 
