@@ -27,6 +27,7 @@ ORDERED = PLAIN | {"order_id": "{order}"}
         {"Désignation": "{title}", "Client": "{user}", "Référence": "{sku}"},
         {**PLAIN, "barcode": "40{sku}"},
         {**PLAIN, "client_id": "k{user}"},
+        {**PLAIN, "shown": lambda line: line.row % 2},
     ],
     ids=" ".join,
 )

@@ -14,7 +14,11 @@ def _of(part: str, whole: str) -> str:
     return f"{whole}s?{part}|{part}(de|du|del|dela|d)?{whole}"
 
 
-_ID = "(id|idx|no|nr|n|num|number|code|key|ref|uuid|nummer|numero|codigo|reference|identifiant)"
+# `n` is for `N° client`. It does not make `shown` the number of a show.
+_ID = (
+    "(id|idx|no|nr|(?<!show)n|num|number|code|key|ref|uuid|nummer|numero|codigo|reference|"
+    "identifiant)"
+)
 _PERSON = (
     "(user|customer|cust|client|household|reviewer|member|account|buyer|shopper|subscriber|"
     "listener|viewer|reader|player|student|person|profile|kunden?|kd|(be)?nutzer|kae?ufer|"

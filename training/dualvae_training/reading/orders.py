@@ -7,8 +7,16 @@ from numpy.typing import NDArray
 
 from dualvae_training.reading.cleaning import RowFilter
 from dualvae_training.reading.columns import Column, Mask
+from dualvae_training.reading.names import INTERACTIONS, is_named
 from dualvae_training.reading.report import quoted
-from dualvae_training.reading.values import MISSING, is_date, is_missing, is_undone, number
+from dualvae_training.reading.values import (
+    MISSING,
+    is_date,
+    is_missing,
+    is_status,
+    is_undone,
+    number,
+)
 
 _NOBODY = MISSING | {"-1", "guest", "anonymous", "unknown", "undefined", "gast", "invitado"}
 
@@ -61,7 +69,10 @@ def undone_rows(rows: RowFilter, orders: Column) -> Mask:
     for field in rows.layout.roles.get("status", []):
         column = rows.loaded.text[field]
         # Under a name such as `Cancelled at`, any date or a yes says so.
-        own = column.where(lambda cell: is_undone(cell) or is_date(cell) or number(cell) > 0)
+        # Among statuses, a yes such as "active" does not.
+        own = column.where(is_undone)
+        if is_named(field.name, *INTERACTIONS["status"]) or not any(map(is_status, column.values)):
+            own = own | column.where(lambda cell: is_date(cell) or number(cell) > 0)
         follows = np.append(False, orders.codes[1:] == orders.codes[:-1]) & (orders.codes > 0)
         # A column that only first lines fill is about the order, and any other about the line.
         if not column.codes[follows].any():

@@ -1,7 +1,8 @@
 """Signs that a file was misunderstood. Each stops the read, unless the user chose the column."""
 
+import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import permutations
 
 import numpy as np
@@ -15,7 +16,7 @@ from dualvae_training.reading.nesting import is_list
 from dualvae_training.reading.queries import column_name, table_name
 from dualvae_training.reading.report import quoted
 from dualvae_training.reading.roles import Layout
-from dualvae_training.reading.tables import Table
+from dualvae_training.reading.tables import Field, Table
 from dualvae_training.reading.workspace import sql_name
 
 _ENOUGH_PAIRS = 50
@@ -35,12 +36,26 @@ def refuse_dates_and_lists(layout: Layout) -> None:
         if mark := list_separator(column):
             problem = f"{called} holds lists of ids such as {example}"
             cells = {name: sql_name(column_name(own[0])) for name, own in layout.roles.items()}
-            cells[role] = f"unnest(string_split({cells[role]}, '{mark}'))"
+            lists = [f"string_split({cells[role]}, '{mark}')"]
+            lists += _flagged_lists(layout, column, mark)
+            joined = f"list_concat({', '.join(lists)})" if lists[1:] else lists[0]
+            cells[role] = f"unnest({joined})"
             selected = ", ".join(f"{cell} AS {name}" for name, cell in cells.items())
             query = f"SELECT {selected} FROM {sql_name(table_name(layout.table.parts[0].label))}"
             raise UserError(
                 f"{layout.table.label}: {problem}. To give each its own row, add {_option(query)}"
             )
+
+
+def _flagged_lists(layout: Layout, listing: Field, mark: str) -> Iterator[str]:
+    """SQL for the chosen ids in each other list that flags the same ids, as `a1:1 b2:0` does."""
+    ids = {part.strip() for cell in listing.filled for part in cell.split(mark)}
+    for column in layout.free():
+        parts = {part.strip() for cell in column.filled for part in cell.split(mark)}
+        flagged = all(re.fullmatch(r".+\W[01]", part) for part in parts)
+        if flagged and any(part[:-2] in ids for part in parts):
+            split = f"string_split({sql_name(column_name(column))}, '{mark}')"
+            yield f"[trim(x)[:-3] FOR x IN {split} IF trim(x) LIKE '%1']"
 
 
 def refuse_unjoined_tables(tables: list[Table], columns: Mapping[str, str]) -> None:
