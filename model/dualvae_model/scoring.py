@@ -10,7 +10,7 @@ from numba import boolean
 from dualvae_model.arrays import Floats, Indices, Mask
 from dualvae_model.compiled import FLOATS, INDICES, MATRIX, kernel
 from dualvae_model.events.history import History
-from dualvae_model.selection import mean_of_best, roughly_best
+from dualvae_model.selection import among, mean_of_best, roughly_best
 from dualvae_model.terms.blend import DUALVAE, LINKS, POPULARITY, SIZE_SAMPLE, Blend
 from dualvae_model.terms.dualvae import DualVae
 from dualvae_model.terms.popularity import Popularity
@@ -138,7 +138,7 @@ class Profile:
         return parts
 
     def has_seen(self, items: Indices) -> Mask:
-        return _among(self.history.items, items)
+        return among(self.history.items, items)
 
     def _divided(self, items: Indices, *names: str, summed: bool) -> Floats:
         """What the named terms give, divided among the sources and then among the aspects."""
@@ -148,15 +148,6 @@ class Profile:
 
     def _weighted(self, values: Mapping[str, Floats], items: Indices) -> Floats:
         return self.blend.total(values, self.sizes, self.has_seen(items))
-
-
-@kernel(INDICES, INDICES)
-def _among(known: Indices, items: Indices) -> Mask:
-    """`np.isin` for sorted `known`, without its overhead."""
-    found = np.zeros(len(items), np.bool_)
-    for row, place in enumerate(np.searchsorted(known, items)):
-        found[row] = place < len(known) and known[place] == items[row]
-    return found
 
 
 @kernel(MATRIX, FLOATS, exact=True)

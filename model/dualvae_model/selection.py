@@ -1,11 +1,11 @@
-"""Compiled loops that find the largest of many values without sorting them."""
+"""Compiled loops that select: the largest of many values without sorting them, and members."""
 
 import numpy as np
 from numba import int64, uint8
 from numpy.typing import NDArray
 
-from dualvae_model.arrays import Floats, Indices
-from dualvae_model.compiled import FLOATS, kernel
+from dualvae_model.arrays import Floats, Indices, Mask
+from dualvae_model.compiled import FLOATS, INDICES, kernel
 
 
 @kernel(FLOATS, int64, exact=True)
@@ -56,3 +56,12 @@ def roughly_best(values: Floats, count: int) -> Indices:
     for place in range(len(bits)):
         flags[place] = bits[place] >= threshold
     return flagged(flags)
+
+
+@kernel(INDICES, INDICES)
+def among(known: Indices, items: Indices) -> Mask:
+    """`np.isin` for sorted `known`, without its overhead."""
+    found = np.zeros(len(items), np.bool_)
+    for row, place in enumerate(np.searchsorted(known, items)):
+        found[row] = place < len(known) and known[place] == items[row]
+    return found

@@ -17,9 +17,9 @@ AS_PID_1 = ["unshare", "--user", "--map-root-user", "--pid", "--fork"]
 @pytest.fixture(scope="module")
 def rows(tmp_path_factory):
     """Reading it takes a scratch copy, and some time."""
-    path = tmp_path_factory.mktemp("stopping") / "rows.jsonl.gz"
-    row = b'{"user": "%d", "item": "%d", "rating": 5, "text": "Fine"}\n'
-    path.write_bytes(gzip.compress(b"".join(row % (n, n) for n in range(1000)) * 500, 1))
+    path = tmp_path_factory.mktemp("stopping") / "rows.csv.gz"
+    lines = "".join(f"{n},{n % 50},5,Fine\n" for n in range(1000))
+    path.write_bytes(gzip.compress(f"user,item,rating,text\n{lines * 1000}".encode("utf-16"), 1))
     return path
 
 

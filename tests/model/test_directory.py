@@ -22,7 +22,7 @@ def test_a_bundle_is_only_json_and_arrays(models):
 
 
 @pytest.mark.parametrize("damage", ["truncate", "flip", "delete"])
-@pytest.mark.parametrize("name", ["weights.item_latents.npy", "users.ids.json", "manifest.json"])
+@pytest.mark.parametrize("name", ["dualvae.item_latents.npy", "users.ids.json", "manifest.json"])
 def test_a_damaged_file_is_refused_by_name(models, name, damage):
     path = models / ModelDirectory(models).pointer().version / name
     content = path.read_bytes()

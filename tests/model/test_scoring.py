@@ -18,6 +18,7 @@ from dualvae_model.live import LiveModel
 from dualvae_model.options import ListOptions
 from dualvae_model.recommender import Recommender
 from dualvae_training.assembly import sketching
+from tests.harness import SHARED, needs_shared, train
 
 EVENTS = st.lists(
     st.tuples(st.integers(0, 511), st.sampled_from([0, 1, 2, 9]), st.floats(0, 1e9)), max_size=60
@@ -262,3 +263,15 @@ def test_lists_give_each_explanations_reason(shop):
         assert listed.reason == recommender.explain("42", listed.item).reason
     assert recommender.recommend("42").items[0].reason is None
     assert recommender.similar("1", because=True).items[0].reason == "Similar to Alder Tent."
+
+
+@needs_shared
+def test_no_list_misses_much_among_the_rare_films_of_movielens(tmp_path):
+    folder = SHARED / "files" / "ml-latest-small"
+    live = train(tmp_path, next(folder.glob("ratings.*")), base={}, epochs=2)
+    rules, found = Rules.of(ListOptions(), live.catalogue, live.scorer), []
+    for item in np.random.default_rng(0).choice(live.scorer.item_count, 300):
+        history = NO_HISTORY.plus_chosen([item])
+        found.append(np.isin(exact_top(live, history, rules), page(live, history).items).mean())
+    assert np.mean(found) >= 0.995
+    assert min(found) >= 0.8

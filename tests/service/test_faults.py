@@ -76,7 +76,7 @@ def test_killing_the_trainer_during_export_keeps_the_old_model(sample, models, s
     server, before = serve(models), load(models).version
     # The trainer kills itself at its first sync, with the files written and not yet renamed.
     script = (
-        "import os, signal; from dualvae.cli import main; "
+        "import os, signal; from dualvae.commands.cli import main; "
         "os.fsync = lambda _: os.kill(os.getpid(), signal.SIGKILL); main()"
     )
     arguments = ["train", sample[0], "--models", models, *QUICK_FLAGS]
@@ -116,7 +116,7 @@ def test_a_truncated_bundle_is_refused_and_the_old_one_serves(sample, models, se
     server = serve(models)
     train(models, *sample, force=True)
     broken = directory.latest()
-    os.truncate(models / broken / "weights.link_weights.npy", 200)
+    os.truncate(models / broken / "terms.links.weights.npy", 200)
     assert "damaged" in cli("models", "--models", models, "--use", broken, ok=False).stderr
     directory.use(broken, pinned=False)
     wait_for(lambda: f"{broken} is damaged" in server.log.read_text())

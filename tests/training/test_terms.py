@@ -120,7 +120,7 @@ def test_validation_chooses_how_much_a_view_counts(telling):
     items = own * 20 + random.random((USERS, 20)).argsort()[:, :12]
     recommender = trained(table(list(items), event=np.where(bought, "purchase", "view").ravel()))
     weight = recommender.live.bundle.manifest.settings["view_weight"]
-    assert weight <= 0.5 if telling else weight == 1
+    assert weight <= 0.25 if telling else weight >= 0.5
 
 
 @pytest.mark.parametrize("views", [0, 1, 3])

@@ -7,12 +7,16 @@ from numpy.typing import NDArray
 from dualvae_model.arrays import Floats, Indices, Ranked, best
 from dualvae_model.catalogue.rules import Rules
 from dualvae_model.compiled import FLOATS, kernel, readonly
-from dualvae_model.retrieval.shortlists import shortlist
+from dualvae_model.retrieval.shortlists import Shortlist, shortlist
 from dualvae_model.retrieval.sketch import Sketch
 from dualvae_model.scoring import Profile
+from dualvae_model.selection import among
 
 # The first places come from a short shortlist, and the rest from a long one.
 FIRST_PLACES, SHORT, LONG = 50, 120, 2000
+# If one of the top places goes to an item that the short list only just held, the estimates are
+# poor for this history, and a longer list is drawn.
+CHECKED_PLACES = 20
 # Up to this many eligible items are all scored.
 FEW_ITEMS = 1000
 DIVERSITY_POOL = 1000
@@ -44,19 +48,25 @@ def ranking(
     if sketch is None or count <= FEW_ITEMS:
         return in_order(profile, rules, np.flatnonzero(eligible).astype(np.int32), depth)
 
-    def candidates(length: int, probe: bool) -> Indices:
-        items = shortlist(profile, sketch, eligible, rules.boost, length, probe)
-        return items if len(items) >= length else np.flatnonzero(eligible).astype(np.int32)
+    def candidates(length: int, probe: bool) -> Shortlist:
+        found = shortlist(profile, sketch, eligible, rules.boost, length, probe)
+        if len(found.items) >= length:
+            return found
+        return Shortlist(np.flatnonzero(eligible).astype(np.int32), found.doubtful[:0])
 
     if not first:
-        length = 2 * SHORT if rules.diversity else SHORT
-        probe = rules.boost is None and 4 * count > 3 * len(eligible)
-        first = in_order(profile, rules, candidates(length, probe), min(depth, FIRST_PLACES))
+        # A long history's aspects differ more, and the scan stands one blend in for all of them.
+        length = min(SHORT * (1 + bool(rules.diversity)) + 2 * len(profile.sources), LONG // 2)
+        items, doubtful = candidates(length, rules.boost is None and 4 * count > 3 * len(eligible))
+        places = min(max(depth, CHECKED_PLACES), FIRST_PLACES)
+        first = in_order(profile, rules, items, places)
+        if not rules.diversity and among(doubtful, first.items[:CHECKED_PLACES]).any():
+            first = in_order(profile, rules, candidates(LONG // 2, False).items, places)
     if depth <= len(first):
         return first[:depth]
     eligible[first.items] = False
     ceiling = np.inf if rules.diversity else first.scores[-1]
-    rest = in_order(profile, rules, candidates(LONG, False), depth - len(first), ceiling)
+    rest = in_order(profile, rules, candidates(LONG, False).items, depth - len(first), ceiling)
     return Ranked(*map(np.append, vars(first).values(), vars(rest).values()))
 
 

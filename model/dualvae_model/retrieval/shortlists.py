@@ -1,5 +1,7 @@
 """The likely items for a history, so that exact scoring need not look at all of them."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from dualvae_model.arrays import Floats, Indices, Mask
@@ -14,10 +16,15 @@ from dualvae_model.terms.dualvae import Encoding
 BOOST_WIDENING, MUTE_WIDENING, WIDEST = 4, 30, 12_000
 
 
+class Shortlist(NamedTuple):
+    items: Indices  # In order.
+    doubtful: Indices  # Those with the lower half of the scan's best estimates, in order.
+
+
 def shortlist(
     profile: Profile, sketch: Sketch, eligible: Mask, boost: Floats | None, count: int, probe: bool
-) -> Indices:
-    """In order, `count` or more eligible items, or fewer if the estimates cannot tell.
+) -> Shortlist:
+    """`count` or more eligible items, or fewer if the estimates cannot tell.
 
     Every eligible item of the history is among them. `probe` allows a scan of only the most
     promising blocks of the sketch.
@@ -29,7 +36,7 @@ def shortlist(
     if encoding is None:
         if boost is not None:
             totals *= dualvae.item_probabilities @ boost
-        return np.union1d(roughly_best(totals, count), seen[eligible[seen]])
+        return Shortlist(np.union1d(roughly_best(totals, count), seen[eligible[seen]]), seen[:0])
     blocks, queries = (
         np.arange(len(sketch.items), dtype=np.int32),
         _queries(sketch, encoding, boost),
@@ -48,7 +55,11 @@ def shortlist(
         muted = float(encoding.probabilities[boost < boost.max() / 8].sum())
         count = round(min(count * (BOOST_WIDENING + MUTE_WIDENING * muted**2), WIDEST))
     places = roughly_best(estimates.ravel(), count)
-    return scan.items_at(sketch.items, blocks, places, extra, eligible)
+    lower = places.take(estimates.take(places).argsort()[: -count // 2])
+    return Shortlist(
+        scan.items_at(sketch.items, blocks, places, extra, eligible),
+        scan.items_at(sketch.items, blocks, lower, seen[:0], eligible),
+    )
 
 
 def block_estimates(sketch: Sketch, encoding: Encoding) -> Floats:

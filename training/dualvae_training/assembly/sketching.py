@@ -58,7 +58,7 @@ def with_enough_probes(scorer: Scorer, plan: Sketch, histories: Histories) -> Sk
     def probes_needed(history: History) -> Places:
         profile = scorer.profile(history)
         assert profile.encoding
-        likely = shortlist(profile, plan, rules.eligible(history), None, SHORT, probe=False)
+        likely = shortlist(profile, plan, rules.eligible(history), None, SHORT, probe=False).items
         items = likely[best(profile.scores(likely), TRIED_DEPTH)]
         ranks = (-block_estimates(plan, profile.encoding)).argsort().argsort()
         # The other terms' best items are on every shortlist.

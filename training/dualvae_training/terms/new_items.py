@@ -19,7 +19,8 @@ SOURCE_WEIGHT = 3
 class NewItemsFitter(TermFitter[Links]):
     name, scale = "new_items", "none"
     # The weight of links to a new item. It is the largest that costs little on validation.
-    settings = {"new_item_boost": Setting(2, (0, 0.25, 0.5, 1, 1.5, 2, 3, 4), 0, 100)}
+    # Above 1.5, little-known namesakes crowd into the neighbours of well-known items.
+    settings = {"new_item_boost": Setting(1.5, (0, 0.25, 0.5, 1, 1.5), 0, 100)}
 
     def applies(self, data: TrainingData) -> bool:
         return bool(data.text_neighbours.nnz and data.counts.min() < ESTABLISHED)

@@ -44,7 +44,7 @@ class Pool:
 
         def candidates(row: int) -> tuple[Indices, Mask, Mask, Floats, Floats] | None:
             case, profile = cases[row], scorer.profile(cases[row].history)
-            items = shortlist(profile, sketch, rules.eligible(case.history), None, UNSEEN, True)
+            items = shortlist(profile, sketch, rules.eligible(case.history), None, UNSEEN, True)[0]
             items = items[best(profile.scores(items), UNSEEN)]
             if with_seen:
                 own = profile.sources.items
