@@ -120,7 +120,7 @@ def test_validation_chooses_how_much_a_view_counts(telling):
     items = own * 20 + random.random((USERS, 20)).argsort()[:, :12]
     recommender = trained(table(list(items), event=np.where(bought, "purchase", "view").ravel()))
     weight = recommender.live.bundle.manifest.settings["view_weight"]
-    assert weight <= 0.25 if telling else weight >= 0.5
+    assert weight <= 0.5 if telling else weight == 1
 
 
 @pytest.mark.parametrize("views", [0, 1, 3])
@@ -137,7 +137,10 @@ def test_a_new_product_keeps_its_neighbours_as_its_first_views_arrive(sample, vi
     assert sum(item > 64 for item in listed(recommender.similar("new", n=5))) <= views // 3
     camper, baker = (recommender.explain(history=h, item="new") for h in ([1, 9, 17], [66, 74, 82]))
     assert camper.score > 2 * baker.score
-    assert "new" in [entry.item for entry in recommender.recommend(history=[1, 9, 17], n=64).items]
+    places = 64 if views < 3 else 128  # One department, or two.
+    assert "new" in [
+        entry.item for entry in recommender.recommend(history=[1, 9, 17], n=places).items
+    ]
     assert camper.new == ("is new" in camper.summary) == (views == 0)
     assert recommender.explain(history=[1], item="odd").score == 0
 

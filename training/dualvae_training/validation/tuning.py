@@ -12,8 +12,10 @@ from dualvae_training.validation.calibration import Fitters, blend_of, in_use, s
 from dualvae_training.validation.pool import Pool
 
 ROUNDS = 2
-# In standard errors: the gain that moves a setting, and the one that keeps a term or a trend.
-TO_MOVE, TO_KEEP = 0.5, 1.5
+# In standard errors: the gain that moves a setting, that keeps a term, and that keeps a setting
+# which all terms read away from its neutral value.
+TO_MOVE, TO_KEEP, TO_DEPART = 0.5, 1.5, 2.5
+NEUTRAL = {"trend": 0, "view_weight": 1}
 # The share of accuracy that may go to showing new items, which validation sees only as a cost.
 NEW_ITEM_BUDGET = 0.01
 
@@ -43,9 +45,11 @@ class Tuner:
                     self._move(name, self.free[name])
             if self.choices == before:
                 break
-        for name in [*optional, *self.free.keys() & {"trend"}]:
-            if self._gain(self.choices, over={**self.choices, name: 0}, caution=TO_KEEP) <= 0:
-                self.choices[name] = 0
+        neutral = {name: value for name, value in NEUTRAL.items() if name in self.free}
+        for name, value in (dict.fromkeys(optional, 0) | neutral).items():
+            caution = TO_DEPART if name in neutral else TO_KEEP
+            if self._gain(self.choices, {**self.choices, name: value}, caution) <= 0:
+                self.choices[name] = value
         if boost:
             self._spend_on_new_items(boost)
         return self.choices
