@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -173,6 +174,13 @@ def test_two_processes_make_one_model_as_good_as_one_process_does(sample, shop, 
 
 def test_rows_come_back_in_order_from_several_processes(monkeypatch):
     monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
-    rows, processes = zip(*for_rows(lambda row: (row, os.getpid()), 2500), strict=True)
+    both = multiprocessing.get_context("fork").Barrier(2 if sys.platform == "linux" else 1)
+
+    def process_of(row):
+        if row in (0, 2499):  # Otherwise one worker may be quick enough to take every row.
+            both.wait(60)
+        return row, os.getpid()
+
+    rows, processes = zip(*for_rows(process_of, 2500), strict=True)
     assert rows == tuple(range(2500))
     assert len(set(processes)) == (2 if sys.platform == "linux" else 1)
